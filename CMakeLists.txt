@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.24)
+project(ocr_rt LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+set(KERNELS csrc/masked_crop csrc/mask_nms csrc/roi_pool csrc/paint_labels)
+list(TRANSFORM KERNELS APPEND .cpp OUTPUT_VARIABLE CPU_SOURCES)
+list(TRANSFORM KERNELS APPEND .cu OUTPUT_VARIABLE CUDA_SOURCES)
+
+# NO_EXTRAS: link-time optimisation does not mix with nvcc's objects.
+pybind11_add_module(_kernels NO_EXTRAS csrc/module.cpp ${CPU_SOURCES})
+target_compile_options(_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -fopenmp-simd>)
+
+include(CheckLanguage)
+if(NOT "$ENV{OCR_RT_CUDA}" STREQUAL "0")
+  check_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 87-real 89-real 90)
+  endif()
+  enable_language(CUDA)
+  target_sources(_kernels PRIVATE ${CUDA_SOURCES})
+  target_compile_definitions(_kernels PRIVATE OCR_WITH_CUDA)
+  # A static runtime lets the module import on a machine with no driver.
+  set_target_properties(_kernels PROPERTIES CUDA_RUNTIME_LIBRARY Static
+                                            CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+endif()

@@ -1,0 +1,43 @@
+#include "paint_labels.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace ocr {
+
+// A class that wins in two neighbouring columns wins between them, so only pixels on an edge are scored.
+OCR_VECTORISED void run_cpu(const PaintLabels& request) {
+  const PaintLabels job = request;  // a copy cannot alias the output, so its fields stay in registers
+  thread_local std::vector<int> start_storage, winner_storage;
+  thread_local std::vector<float> best_storage;
+  start_storage.assign(job.columns + 1, job.width);
+  winner_storage.resize(job.columns);
+  best_storage.resize(job.columns);
+  int *starts = start_storage.data(), *winners = winner_storage.data();
+  float* best = best_storage.data();
+  // Pixels from starts[c] on lie at column c or to its right.
+  for (int x = 0, c = 0; x < job.width; ++x)
+    for (const int low = tap(x, job.columns, job.width).low; c <= low;) starts[c++] = x;
+
+  for (int y = 0; y < job.height; ++y) {
+    const Tap rows = tap(y, job.rows, job.height);
+    for (int c = 0; c < job.columns; ++c) best[c] = column_score(job, 0, rows, c), winners[c] = 0;
+    for (int label = 1; label < job.classes; ++label) {
+#pragma omp simd
+      for (int c = 0; c < job.columns; ++c) {
+        const float score = column_score(job, label, rows, c);
+        winners[c] = score > best[c] ? label : winners[c];
+        best[c] = score > best[c] ? score : best[c];
+      }
+    }
+    uint8_t* out = job.out + size_t(y) * job.width;
+    for (int first = 0, last = 0; first < job.columns; first = ++last) {
+      while (last + 1 < job.columns && winners[last + 1] == winners[first]) ++last;
+      std::fill(out + starts[first], out + starts[last], uint8_t(winners[first]));
+      for (int x = starts[last]; x < starts[last + 1]; ++x)
+        out[x] = best_label(job, rows, tap(x, job.columns, job.width));
+    }
+  }
+}
+
+}  // namespace ocr

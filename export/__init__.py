@@ -1,0 +1,1 @@
+"""What runs on the workstation: torch models, teaching, training and ONNX export."""

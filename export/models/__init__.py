@@ -1,0 +1,1 @@
+"""The torch models, each in the form in which it is exported."""

@@ -1,0 +1,1 @@
+"""From pointing at objects to a locator."""

@@ -1,0 +1,48 @@
+"""The kernels of csrc/.
+
+Arrays are C-contiguous, and either all NumPy arrays (the call returns when done) or all GPU memory with
+`__cuda_array_interface__` (the call is queued on `stream`). Results go into the array that is passed.
+"""
+
+from collections.abc import Sequence
+
+HAS_CUDA: bool
+
+def masked_crop(
+    image: object,
+    labels: object | None,
+    out: object,
+    mean: Sequence[float],
+    std: Sequence[float],
+    first_label: int = 0,
+    window: Sequence[int] | None = None,
+    stream: int = 0,
+) -> None:
+    """Fills out, float32 (N, 3, h, w), from image, uint8 (H, W, 3), and labels, uint8 (H, W).
+
+    out[n] is the image, black outside label first_label + n (label 0 keeps it whole), cut to the window
+    (x0, y0, x1, y1), resized bilinearly, divided by 255 and normalised.
+    """
+
+def mask_nms(
+    masks: object,
+    foreground: object,
+    keep: object,
+    scratch: object,
+    max_overlap: float,
+    max_background: float,
+    stream: int = 0,
+) -> None:
+    """Fills keep, int32 (N), with the indices chosen among masks, uint8 (N, H, W), and then -1.
+
+    In decreasing order of area within foreground, uint8 (H, W), a mask is chosen unless over max_background
+    of it lies outside the foreground, or over max_overlap on masks already chosen. scratch is uint64
+    (nms_scratch_words(N, H * W)).
+    """
+
+def nms_scratch_words(count: int, pixels: int) -> int: ...
+def roi_pool(features: object, masks: object, out: object, stream: int = 0) -> None:
+    """Fills out, float32 (N, C), with the mean of features, float32 (h, w, C), under masks, uint8 (N, H, W)."""
+
+def paint_labels(scores: object, out: object, stream: int = 0) -> None:
+    """Fills out, uint8 (H, W), with the best class of scores, float32 (C, h, w), resized bilinearly."""

@@ -1,0 +1,1 @@
+"""The loop, its clock, the waypoint executor and safety."""

@@ -1,0 +1,55 @@
+"""Following waypoints that are revised at every tick."""
+
+from ocr_rt.geometry import Pose
+from ocr_rt.observation import RobotState
+from ocr_rt.policy.waypoints import Waypoint, Waypoints
+
+PASSING_DISTANCE = 0.015  # m
+ARRIVAL_DISTANCE = 0.006  # m
+ARRIVAL_ANGLE = 0.1  # rad
+RESTING_SPEED = 0.06  # m/s
+
+
+class Executor:
+    """Each answer updates the waypoints not yet passed. The gripper changes only once the tool has arrived
+    and slowed, and answers are ignored until it has finished."""
+
+    def __init__(self) -> None:
+        self.done = False
+        self._passed = 0
+        self._gripping: Waypoint | None = None
+        self._ends_task = False
+        self._previous: tuple[float, Pose] | None = None
+
+    def step(self, answer: Waypoints, state: RobotState, now: float) -> Waypoint:
+        """Where the arm should head now, and what the gripper should be now."""
+        tool, resting = state.base_from_tool, self._is_resting(state.base_from_tool, now)
+        if (held := self._gripping) is not None:
+            if state.gripper_moving or state.gripper_closed != held.gripper_closed:
+                return held
+            self._gripping, self._passed, self.done = None, 0, self._ends_task
+            if self.done:
+                return held
+
+        last = len(answer.points) - 1
+        self._passed = min(self._passed, last)
+        while self._passed < last and self._can_pass(answer.points[self._passed], state):
+            self._passed += 1
+        target = answer.points[self._passed]
+        goal = target.base_from_tool
+        if resting and tool.distance(goal) < ARRIVAL_DISTANCE and tool.angle(goal) < ARRIVAL_ANGLE:
+            self._ends_task = answer.done and self._passed == last
+            if target.gripper_closed != state.gripper_closed:
+                self._gripping = target
+                return target
+            self.done = self._ends_task
+        return Waypoint(goal, state.gripper_closed)
+
+    @staticmethod
+    def _can_pass(point: Waypoint, state: RobotState) -> bool:
+        near = state.base_from_tool.distance(point.base_from_tool) < PASSING_DISTANCE
+        return near and point.gripper_closed == state.gripper_closed
+
+    def _is_resting(self, tool: Pose, now: float) -> bool:
+        previous, self._previous = self._previous, (now, tool)
+        return previous is not None and tool.distance(previous[1]) <= RESTING_SPEED * (now - previous[0])

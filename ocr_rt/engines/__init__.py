@@ -1,0 +1,1 @@
+"""One interface to the back ends that run a plan's graphs."""

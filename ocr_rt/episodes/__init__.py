@@ -1,0 +1,1 @@
+"""Videos and recordings on disk."""

@@ -1,0 +1,124 @@
+"""Reading and writing video files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from ocr_rt.errors import SourceError
+from ocr_rt.files import replacing
+
+MAX_SIDE = 4096  # pixels
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    width: int
+    height: int
+    fps: float
+    frames: int
+
+    @classmethod
+    def open(cls, path: Path) -> Video:
+        with _video_stream(path) as stream:
+            if max(stream.width, stream.height) > MAX_SIDE:
+                size = f"{stream.width}x{stream.height}"
+                raise SourceError(f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")
+            fps = float(stream.average_rate or stream.guessed_rate or 30)
+            packets = [not packet.is_discard for packet in stream.container.demux(stream) if packet.size]
+            if len(packets) < stream.frames:
+                raise _unreadable(path, f"it is cut short, at {len(packets)} of {stream.frames} frames")
+        with _video_stream(path) as stream:
+            if (first := next(stream.container.decode(stream), None)) is None:
+                raise _unreadable(path, "it holds no frame")
+            height, width = to_rgb(first).shape[:2]
+        return cls(path, width, height, fps, sum(packets))
+
+    def timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Each frame, with its seconds since the first."""
+        with _video_stream(self.path) as stream:
+            start = None
+            for number, frame in enumerate(stream.container.decode(stream)):
+                time = number / self.fps if frame.time is None else frame.time
+                start = time if start is None else start
+                yield time - start, frame
+
+    def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """The frames with these increasing numbers, each uint8 (H, W, 3)."""
+        frames = enumerate(self.timed_frames())
+        for wanted in numbers:
+            frame = next((frame for number, (_, frame) in frames if number == wanted), None)
+            if frame is None:
+                raise _unreadable(self.path, f"frame {wanted} cannot be decoded")
+            yield to_rgb(frame)
+
+
+def to_rgb(frame: av.VideoFrame) -> np.ndarray:
+    """uint8 (H, W, 3), upright."""
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
+
+
+def _unreadable(path: Path, cause: str) -> SourceError:
+    return SourceError(f"{path} cannot be read as a video: {cause}. Give a whole video file or a recording.")
+
+
+@contextmanager
+def _video_stream(path: Path) -> Iterator[Any]:
+    try:
+        # Local files only: a playlist must not make FFmpeg open a connection.
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
+            if not container.streams.video:
+                raise _unreadable(path, "it has no video stream")
+            yield container.streams.video[0]
+    except av.FFmpegError as error:
+        raise _unreadable(path, str(error.strerror).lower()) from error
+
+
+@dataclass(frozen=True)
+class Encoding:
+    container: str
+    codec: str
+    given: str  # the pixel format of the arrays
+    stored: str
+    options: dict[str, str]
+
+
+COLOUR = Encoding("mp4", "libx264", "rgb24", "yuv420p", {"crf": "18", "preset": "veryfast", "g": "30"})
+PREVIEW = Encoding("mp4", "libx264", "rgb24", "yuv420p", {"crf": "26", "preset": "ultrafast"})
+DEPTH = Encoding("matroska", "ffv1", "gray16le", "gray16le", {})  # lossless
+
+
+class VideoWriter:
+    def __init__(self, container: Any, fps: float, encoding: Encoding) -> None:
+        rate = Fraction(fps).limit_denominator(1001)
+        self._container, self._encoding, self._started = container, encoding, False
+        self._stream = container.add_stream(encoding.codec, rate=rate, options=encoding.options)
+
+    def add(self, image: np.ndarray) -> None:
+        if not self._started:
+            height, width = image.shape[:2]
+            if self._encoding.stored == "yuv420p":  # which has no odd sizes
+                height, width = height + height % 2, width + width % 2
+            self._stream.height, self._stream.width, self._stream.pix_fmt = height, width, self._encoding.stored
+            self._started = True
+        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(image, self._encoding.given)))
+
+    def flush(self) -> None:
+        self._container.mux(self._stream.encode())
+
+
+@contextmanager
+def write_video(path: Path, fps: float, encoding: Encoding) -> Iterator[VideoWriter]:
+    """The file appears when the block ends without an error."""
+    with replacing(path) as partial, av.open(str(partial.absolute()), "w", encoding.container) as container:
+        writer = VideoWriter(container, fps, encoding)
+        yield writer
+        writer.flush()

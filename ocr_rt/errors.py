@@ -1,0 +1,50 @@
+"""The errors that users meet. Each message says what is wrong, what would be valid and what to do next."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+
+class OcrError(Exception):
+    """Anything that the command line reports as a message, with no traceback."""
+
+
+class UsageError(OcrError, ValueError):
+    """An argument is not valid."""
+
+
+class PlanError(OcrError):
+    """A plan cannot be read, written or used for what was asked."""
+
+
+class SourceError(OcrError):
+    """A video or recording cannot be read, or does not fit."""
+
+
+class WeightsError(OcrError):
+    """A pretrained model cannot be had."""
+
+
+class SetupError(OcrError):
+    """This machine lacks a package, a library or a device."""
+
+
+class SafetyStop(OcrError):
+    """A command failed a safety check, and the arm was stopped."""
+
+
+def choose(option: str, given: str, valid: Collection[str]) -> str:
+    if given not in valid:
+        raise UsageError(f"{option} {given!r} is not known. Choose one of: {', '.join(valid)}.")
+    return given
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"This needs the package {error.name!r}, which comes with the {extra!r} extra. "
+            f'In the checkout of ocr-rt, run: pip install ".[{extra}]"'
+        ) from error

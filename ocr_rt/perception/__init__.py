@@ -1,0 +1,1 @@
+"""From pixels to slots: where each object is, and what it is."""

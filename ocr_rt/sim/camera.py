@@ -1,0 +1,73 @@
+"""The simulated camera."""
+
+import cv2
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ocr_rt.errors import SetupError
+from ocr_rt.observation import Frame
+from ocr_rt.rig import CameraCalibration
+
+WIDTH, HEIGHT = 640, 480
+NOISE = 2.5  # standard deviation, in grey levels
+_FIELD_OF_VIEW = 42.0  # degrees, vertically; a RealSense D435's
+VIEWS = {"front": ((1.08, 0.0, 0.55), (0.48, 0.0, 0.07))}  # from where, at what
+
+
+def add_cameras(spec: mujoco.MjSpec) -> None:
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = WIDTH, HEIGHT
+    spec.visual.quality.offsamples = 0
+    for name, (position, subject) in VIEWS.items():
+        forward = np.subtract(subject, position)
+        right = np.cross(forward, [0, 0, 1])
+        axes = [*right, *np.cross(right, forward)]
+        spec.worldbody.add_camera(name=name, pos=position, xyaxes=axes, fovy=_FIELD_OF_VIEW)
+
+
+class SimCamera:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, view: str, with_depth: bool) -> None:
+        self.name, self._data, self._with_depth = view, data, with_depth
+        try:
+            self._renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
+        except Exception as error:  # each OpenGL library has errors of its own
+            raise SetupError(
+                f"MuJoCo cannot draw here ({error}). Run: sudo apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri"
+            ) from error
+        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._random = np.random.default_rng(0)
+        # Drawing fresh noise would cost as much as the frame; a random stretch of this serves as well.
+        self._noise = np.rint(self._random.normal(0, NOISE, 2 * HEIGHT * WIDTH * 3)).astype(np.int8)
+
+        focal = HEIGHT / 2 / np.tan(np.radians(_FIELD_OF_VIEW) / 2)
+        camera = model.camera(view)
+        opencv = Rotation.from_quat(np.roll(camera.quat, -1)) * Rotation.from_euler("x", np.pi)
+        self.calibration = CameraCalibration(
+            name=view,
+            width=WIDTH,
+            height=HEIGHT,
+            fx=focal,
+            fy=focal,
+            cx=(WIDTH - 1) / 2,
+            cy=(HEIGHT - 1) / 2,
+            base_from_camera=(*camera.pos, *opencv.as_quat()),
+        )
+
+    def seed(self, random: np.random.Generator) -> None:
+        self._random = random
+
+    def newest(self) -> Frame:
+        renderer = self._renderer
+        renderer.update_scene(self._data, self.name)
+        clean = renderer.render()
+        noise = self._noise[self._random.integers(clean.size) :][: clean.size].reshape(clean.shape)
+        depth = None
+        if self._with_depth:
+            renderer.enable_depth_rendering()
+            depth = renderer.render()
+            renderer.disable_depth_rendering()
+        return Frame(cv2.add(clean, noise, dtype=cv2.CV_8U), depth)
+
+    def close(self) -> None:
+        self._renderer.close()

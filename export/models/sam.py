@@ -17,7 +17,11 @@ from ocr_rt.errors import WeightsError
 from .weights import StateDict, download, load_weights, read_checkpoint
 
 PATCH = 16
-HUB_MODELS = {"vit-b": "facebook/sam-vit-base", "vit-l": "facebook/sam-vit-large", "vit-h": "facebook/sam-vit-huge"}
+HUB_MODELS = {
+    "vit-b": "facebook/sam-vit-base",
+    "vit-l": "facebook/sam-vit-large",
+    "vit-h": "facebook/sam-vit-huge",
+}
 _SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 _META_NAMES = [  # from transformers' names, in this order
     (r"^vision_encoder\.layers", "image_encoder.blocks"),
@@ -40,7 +44,10 @@ _META_NAMES = [  # from transformers' names, in this order
     (r"(prediction_head|mlps\.\d)\.layers\.0", r"\1.layers.1"),
     (r"\.proj_in\.", ".layers.0."),
     (r"\.proj_out\.", ".layers.2."),
-    (r"^(shared_image|prompt_encoder\.shared)_embedding.*", "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix"),
+    (
+        r"^(shared_image|prompt_encoder\.shared)_embedding.*",
+        "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
+    ),
 ]
 
 
@@ -117,6 +124,8 @@ class SamDecoder(nn.Module):
         image = (embedding + self.prompts.no_mask_embed.weight[..., None, None]).expand(batch, -1, -1, -1)
         tokens, pixels = decoder.transformer(image, self.positions, torch.cat([queries, prompts], dim=1))
         pixels = decoder.output_upscaling(pixels.transpose(1, 2).reshape(image.shape))
-        filters = torch.stack([mlp(tokens[:, 1 + i]) for i, mlp in enumerate(decoder.output_hypernetworks_mlps)], 1)
+        filters = torch.stack(
+            [mlp(tokens[:, 1 + i]) for i, mlp in enumerate(decoder.output_hypernetworks_mlps)], 1
+        )
         logits = (filters @ pixels.flatten(2)).unflatten(2, pixels.shape[2:])
         return logits, decoder.iou_prediction_head(tokens[:, 0])

@@ -1,5 +1,6 @@
 """Getting pretrained weights."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +9,29 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from ocr_rt.errors import WeightsError
-from ocr_rt.hub import from_hub
 
 StateDict = dict[str, torch.Tensor]
 
 
 def download(repository: str, filename: str = "model.safetensors", advice: str = "") -> Path:
-    return Path(from_hub(hf_hub_download, repository, advice, filename=filename))
+    """A file from Hugging Face. The network is used only for what the cache lacks."""
+    with suppress(OSError):
+        return Path(hf_hub_download(repository, filename, local_files_only=True))
+    try:
+        return Path(hf_hub_download(repository, filename))
+    except Exception as error:  # the hub's own errors, and those of its HTTP client
+        raise WeightsError(
+            f"The weights of {repository} are not cached, and cannot be downloaded from huggingface.co "
+            f"({type(error).__name__}). {advice or 'Check the connection, or copy the Hugging Face cache here.'}"
+        ) from error
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Tensors and plain containers only: a checkpoint never runs code."""
     try:
-        content = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        content = (
+            load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        )
     except Exception as error:  # a damaged file can make either library raise nearly anything
         raise WeightsError(
             f"{path} is not a checkpoint of plain tensors ({type(error).__name__}). Download it again."

@@ -26,7 +26,12 @@ DEPTH_PATH = f"depth/{{video_key}}/{_FILE}.mkv"
 
 _POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 _JOINTS = [f"joint_{number}" for number in range(1, 8)]
-STATE, JOINTS, JOINT_SPEEDS, ACTION = "observation.state", "observation.joints", "observation.joint_speeds", "action"
+STATE, JOINTS, JOINT_SPEEDS, ACTION = (
+    "observation.state",
+    "observation.joints",
+    "observation.joint_speeds",
+    "action",
+)
 COLUMNS = {
     STATE: [*_POSE, "gripper_width", "gripper_closed", "gripper_moving"],
     JOINTS: _JOINTS,
@@ -64,7 +69,9 @@ class Recording:
             cause = f"{SETUP}: {first_fault(error)}"
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = f"{INFO}: {error!r}"
-        raise SourceError(f"{folder} is damaged, or from a newer ocr-rt ({cause}). Copy it again, or upgrade.")
+        raise SourceError(
+            f"{folder} is damaged, or from a newer ocr-rt ({cause}). Copy it again, or upgrade."
+        )
 
     @property
     def video_key(self) -> str:
@@ -79,11 +86,14 @@ class Recording:
         path, wanted = self.path(DATA_PATH, episode), [STATE, JOINTS, JOINT_SPEEDS]
         try:
             table = pq.read_table(path, columns=wanted)
-            columns = [np.array(table[key].to_pylist(), float).reshape(len(table), len(COLUMNS[key])) for key in wanted]
+            columns = [
+                np.array(table[key].to_pylist(), float).reshape(len(table), len(COLUMNS[key]))
+                for key in wanted
+            ]
         except (OSError, ValueError, pa.ArrowException) as error:
-            raise SourceError(f"{path} cannot be read ({error}). Leave it out with --exclude {episode}.") from error
+            raise SourceError(f"{path} cannot be read ({error}).") from error
         if not all(np.isfinite(column).all() for column in columns):
-            raise SourceError(f"{path} holds values that are not finite. Leave it out with --exclude {episode}.")
+            raise SourceError(f"{path} holds values that are not finite.")
         return [
             RobotState(Pose.from_vector(state[:7]), state[7], bool(state[8]), bool(state[9]), joints, speeds)
             for state, joints, speeds in zip(*columns, strict=True)
@@ -92,4 +102,8 @@ class Recording:
 
 def state_columns(state: RobotState) -> dict[str, np.ndarray]:
     gripper = [state.gripper_width, state.gripper_closed, state.gripper_moving]
-    return {STATE: np.append(state.base_from_tool.vector, gripper), JOINTS: state.joints, JOINT_SPEEDS: state.joint_speeds}
+    return {
+        STATE: np.append(state.base_from_tool.vector, gripper),
+        JOINTS: state.joints,
+        JOINT_SPEEDS: state.joint_speeds,
+    }

@@ -14,8 +14,7 @@ import numpy as np
 
 from ocr_rt.errors import SourceError
 from ocr_rt.files import replacing
-
-MAX_SIDE = 4096  # pixels
+from ocr_rt.manifest import MAX_SIDE
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,9 @@ class Video:
         with _video_stream(path) as stream:
             if max(stream.width, stream.height) > MAX_SIDE:
                 size = f"{stream.width}x{stream.height}"
-                raise SourceError(f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")
+                raise SourceError(
+                    f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down."
+                )
             fps = float(stream.average_rate or stream.guessed_rate or 30)
             packets = [not packet.is_discard for packet in stream.container.demux(stream) if packet.size]
             if len(packets) < stream.frames:
@@ -107,7 +108,11 @@ class VideoWriter:
             height, width = image.shape[:2]
             if self._encoding.stored == "yuv420p":  # which has no odd sizes
                 height, width = height + height % 2, width + width % 2
-            self._stream.height, self._stream.width, self._stream.pix_fmt = height, width, self._encoding.stored
+            self._stream.height, self._stream.width, self._stream.pix_fmt = (
+                height,
+                width,
+                self._encoding.stored,
+            )
             self._started = True
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(image, self._encoding.given)))
 

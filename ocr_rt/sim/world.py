@@ -79,7 +79,10 @@ class World:
 
 
 def _add_room(spec: mujoco.MjSpec) -> None:
-    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # a held object does not creep
+    spec.option.cone, spec.option.impratio = (
+        mujoco.mjtCone.mjCONE_ELLIPTIC,
+        10,
+    )  # a held object does not creep
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.4] * 3, [0.25] * 3
     spec.visual.headlight.specular = [0] * 3
     spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 16, 10, 1

@@ -1,0 +1,57 @@
+"""From a torch module to the bytes of an ONNX graph."""
+
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx_ir as ir
+import torch
+
+OPSET = 18  # the highest that TensorRT 10.3 and OpenVINO both cover well
+_SMALL = 1024  # values; biases and scales stay as they are
+
+
+def to_onnx(
+    model: torch.nn.Module,
+    inputs: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
+    half_weights: bool = False,
+) -> bytes:
+    """A graph with the static shapes of `inputs`. `half_weights` halves the file, and still computes in FP32."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about torch's own internals
+        program = torch.onnx.export(
+            model.eval(),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=list(outputs),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model.graph
+    if half_weights:
+        _halve_weights(graph)
+    graph.metadata_props.clear()
+    for node in graph:
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    return ir.to_proto(program.model).SerializeToString()
+
+
+def _halve_weights(graph: ir.Graph) -> None:
+    for name, value in list(graph.initializers.items()):
+        tensor = value.const_value
+        if tensor is None or tensor.dtype != ir.DataType.FLOAT or tensor.size <= _SMALL:
+            continue
+        half = ir.val(
+            f"{name}.half", const_value=ir.tensor(tensor.numpy().astype(np.float16), name=f"{name}.half")
+        )
+        cast = ir.node("Cast", [half], {"to": int(ir.DataType.FLOAT)})
+        cast.outputs[0].name = f"{name}.float"
+        value.replace_all_uses_with(cast.outputs[0])
+        del graph.initializers[name]
+        graph.register_initializer(half)
+        graph.insert_before(graph[0], cast)

@@ -1,0 +1,54 @@
+"""Training the student on SAM's labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ocr_rt.plan import Files, graph_file
+
+from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
+from ..onnx_export import to_onnx
+from ..optimise import optimise
+from ..pretrained_graphs import patch_grid
+from .augment import Augmenter
+from .labelling import Example
+
+STEPS = 900
+_BATCH = 12
+_PATCHES = 20 * 15  # 320x240
+
+
+def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> Files:
+    rows, columns = patch_grid(*examples[0].labels.shape, _PATCHES)
+    augmenter = Augmenter(examples, objects, columns * STRIDE, seed)
+    torch.manual_seed(seed)
+    student = Student(objects).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def loss() -> Tensor:
+        parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
+        images, labels, unknown = (torch.from_numpy(np.stack(part)) for part in parts)
+        return segmentation_loss(
+            student(images.contiguous(memory_format=torch.channels_last)), labels, unknown
+        )
+
+    optimise(student, loss, steps, 3e-3, "Training the student")
+    model = StudentScores(student.to(memory_format=torch.contiguous_format))
+    image = torch.zeros(1, 3, rows * STRIDE, columns * STRIDE)
+    return {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
+
+
+def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:
+    """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), a background pixel
+    may be that object at no cost. Targets are each cell's shares of labels, which places edges within a cell."""
+    classes = torch.arange(logits.shape[1], dtype=labels.dtype)[:, None, None]
+    target = F.avg_pool2d((labels[:, None] == classes).float(), 2 * OUTPUT_STRIDE)
+    chance, unknown = logits.softmax(1), unknown[..., None, None]
+    excused = chance[:, 1:] * unknown * target[:, :1]
+    chance = torch.cat([chance[:, :1] + excused.sum(1, keepdim=True), chance[:, 1:] - excused], dim=1)
+    entropy = -(target * chance.clamp(min=1e-7).log()).sum(1).mean()
+    over = 0, 2, 3
+    dice = 1 - (2 * (chance * target).sum(over) + 1) / ((chance**2 + target**2).sum(over) + 1)
+    return 3 * entropy + dice[1:].mean()

@@ -1,0 +1,83 @@
+"""The objects that a user points at, and their masks on the reference frame."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ocr_rt import _kernels
+from ocr_rt.errors import UsageError
+from ocr_rt.manifest import MAX_OBJECTS
+from ocr_rt.perception.sam import Sam
+from ocr_rt.perception.slots import masks_of
+
+_FORMS = "Write NAME=X,Y for a point or NAME=X0,Y0,X1,Y1 for a box, in pixels from the top left."
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1
+
+
+def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]:
+    if not 1 <= len(texts) <= MAX_OBJECTS:
+        raise UsageError(f"Give --object from 1 to {MAX_OBJECTS} times, not {len(texts)}. {_FORMS}")
+    prompts = [_parse(text, width, height) for text in texts]
+    names = [prompt.name.casefold() for prompt in prompts]
+    for prompt, name in zip(prompts, names, strict=True):
+        if names.count(name) > 1:
+            raise UsageError(f"Two objects are named {prompt.name!r}. Give each its own name.")
+    return prompts
+
+
+def _parse(text: str, width: int, height: int) -> Prompt:
+    name, _, place = text.rpartition("=")
+    try:
+        pixels = tuple(float(value) for value in place.split(","))
+    except ValueError:
+        pixels = ()
+    if not name.strip() or len(pixels) not in (2, 4) or not all(map(math.isfinite, pixels)):
+        raise UsageError(f"--object {text!r} is not understood. {_FORMS}")
+    xs, ys = sorted(pixels[::2]), sorted(pixels[1::2])
+    if xs[0] < 0 or ys[0] < 0 or xs[-1] > width or ys[-1] > height or xs[0] == width or ys[0] == height:
+        raise UsageError(
+            f"--object {text!r} lies outside the image: x runs from 0 to {width - 1}, and y from 0 to {height - 1}."
+        )
+    if len(pixels) == 4 and (xs[0] == xs[1] or ys[0] == ys[1]):
+        raise UsageError(f"--object {text!r} is a box with no area. {_FORMS}")
+    return Prompt(name.strip(), tuple(value for corner in zip(xs, ys, strict=True) for value in corner))
+
+
+def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int) -> np.ndarray:
+    """Labels, uint8 (H, W), for the frame that `sam` last looked at. Where masks overlap, the smaller wins."""
+    masks = []
+    for prompt in prompts:
+        logits, mask = _logits(sam, np.array(prompt.pixels)), np.empty((height, width), np.uint8)
+        _kernels.paint_labels(np.stack([np.zeros_like(logits), logits]), mask)
+        masks.append(mask.view(bool))
+    labels, areas = np.zeros((height, width), np.uint8), np.count_nonzero(masks, axis=(1, 2))
+    for index in np.argsort(-areas, kind="stable"):
+        labels[masks[index]] = index + 1
+    for prompt, mask, kept, area in zip(prompts, masks, masks_of(labels, len(prompts)), areas, strict=True):
+        if area == 0:
+            raise UsageError(
+                f"SAM finds no object where {prompt.name!r} was pointed at. Draw a box around it."
+            )
+        if kept.sum() < 0.2 * area:
+            other = prompts[np.bincount(labels[mask]).argmax() - 1]
+            raise UsageError(
+                f"SAM takes {prompt.name!r} and {other.name!r} for one object. Draw a box around each."
+            )
+    return labels
+
+
+def _logits(sam: Sam, pixels: np.ndarray) -> np.ndarray:
+    """A point may mean a part or the whole. The whole is wanted: the largest reading that SAM trusts."""
+    if len(pixels) == 4:
+        return sam.in_box(pixels)
+    (readings,), (trusted,) = sam.at_points(pixels[None])
+    shares = (readings > 0).mean(axis=(1, 2))
+    trusted &= shares < 0.5  # more of the frame than that is the table
+    return readings[np.argmax(shares * trusted) if trusted.any() else np.argsort(shares)[1]]

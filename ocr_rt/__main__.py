@@ -1,0 +1,3 @@
+from ocr_rt.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""`ocr-rt info`: what a plan or a source holds."""
+
+from pathlib import Path
+from typing import Any
+
+from ocr_rt.episodes.source import open_source
+from ocr_rt.plan import looks_like_plan, read_plan
+
+
+def describe(path: Path) -> dict[str, Any]:
+    if looks_like_plan(path):
+        plan = read_plan(path)
+        for name in plan.files:
+            plan.files[name]  # reading verifies its checksum
+        return {
+            "kind": "plan",
+            **plan.manifest.model_dump(mode="json"),
+            "policy_is_stale": plan.manifest.policy_is_stale,
+        }
+    source = open_source(path)
+    return {
+        "kind": "recording" if source.recording else "video",
+        "width": source.first.width,
+        "height": source.first.height,
+        "fps": source.first.fps,
+        "has_depth": source.recording is not None,
+        "episodes": [{"index": index, "frames": video.frames} for index, video in source.episodes.items()],
+    }
+
+
+def in_words(info: dict[str, Any]) -> str:
+    if info["kind"] != "plan":
+        frames = sum(episode["frames"] for episode in info["episodes"])
+        return (
+            f"A {info['kind']}: {info['width']}x{info['height']} at {info['fps']:g} fps, "
+            f"{'with' if info['has_depth'] else 'no'} depth.\nEpisodes: {len(info['episodes'])}\nFrames: {frames}"
+        )
+    perception, policy, rig = info["perception"], info["policy"], info["rig"]
+    trained = "{kind}, from {episodes} episodes at {rate_hz:g} Hz".format(**policy) if policy else "none"
+    rows = {
+        "Objects": ", ".join(perception["objects"]),
+        "View": "{camera}, {width}x{height}".format(**perception),
+        "Locator": perception["locator"],
+        "Describer": perception["what"],
+        "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
+        "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}"
+        if rig
+        else "none",
+        "Engines": "; ".join("{backend} {precision} on {device}".format(**e) for e in info["engines"])
+        or "none built",
+    }
+    return "\n".join(
+        [f"A plan of format {info['format']}.", *(f"{name}: {value}" for name, value in rows.items())]
+    )

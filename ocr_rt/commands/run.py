@@ -1,0 +1,135 @@
+"""`python -m ocr_rt.run`: puts a plan, a camera and a robot into the loop."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.live import Live
+
+from ocr_rt.cameras.playback import Playback
+from ocr_rt.control.clock import WallClock
+from ocr_rt.control.loop import Loop, Tick
+from ocr_rt.control.meter import Meter, check_report_path, summarise, write_report
+from ocr_rt.episodes.source import open_source
+from ocr_rt.episodes.video import PREVIEW, write_video
+from ocr_rt.errors import SafetyStop, UsageError, choose, needs_extra
+from ocr_rt.manifest import Manifest
+from ocr_rt.observation import Observation
+from ocr_rt.perception.overlay import draw
+from ocr_rt.pipeline import Pipeline, require_policy, require_view
+from ocr_rt.plan import read_plan
+from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.terminal import console, say
+
+if TYPE_CHECKING:
+    from ocr_rt.sim.world import World
+
+MAX_RATE_HZ = 500
+Play = Callable[[float], None]  # runs the loop for at most so many seconds
+
+
+def run(
+    engine: Path,
+    camera: str | None = None,
+    robot: str | None = None,
+    backend: str | None = None,
+    rate: float | None = None,
+    episodes: int = 1,
+    seed: int = 0,
+    disturb: bool = False,
+    report: Path | None = None,
+    video: Path | None = None,
+) -> None:
+    """`video` is written from within the loop, so it suits only the simulator's clock."""
+    if rate is not None and not 0 < rate <= MAX_RATE_HZ:
+        raise UsageError(f"--rate {rate:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
+    if report:
+        check_report_path(report)
+    plan = read_plan(engine)
+    with ExitStack() as stack:
+        loop, world = _open_rig(plan.manifest, camera, robot, rate, stack)
+        pipeline = Pipeline(plan, backend)
+        meter, outcomes = Meter(pipeline), list[bool]()
+        film = stack.enter_context(write_video(video, loop.rate_hz, PREVIEW)) if video else None
+
+        def pilot(observation: Observation) -> Waypoints | None:
+            if loop.robot:
+                return pipeline.act(observation)
+            pipeline.encode(observation.frames[loop.camera.name].rgb)
+            return None
+
+        def watch(tick: Tick) -> None:
+            meter.add(tick.latency)
+            if film and (slots := pipeline.slots):
+                film.add(draw(tick.observation.frames[loop.camera.name].rgb, slots.labels, slots.names))
+
+        def play(seconds: float) -> None:
+            pipeline.reset()
+            loop.run(pilot, watch, seconds)
+
+        def status() -> str:
+            return f"{meter.status()}, {loop.missed_deadlines} deadlines missed"
+
+        try:
+            with Live(console=console, get_renderable=status, refresh_per_second=2, transient=True):
+                if world is None:
+                    play(math.inf)
+                else:
+                    for episode in range(episodes):
+                        outcomes.append(_simulate(world, play, seed, episode, disturb))
+                        say(
+                            f"Episode {episode + 1} of {episodes}: {'success' if outcomes[-1] else 'no success'}; {status()}"
+                        )
+        finally:
+            result = meter.report(loop.clock.name, loop.rate_hz, loop.missed_deadlines)
+            if world and loop.robot:
+                result |= {"episodes": len(outcomes), "successes": sum(outcomes)}
+            say(summarise(result))
+            if report:
+                write_report(report, result)
+
+
+def _open_rig(
+    manifest: Manifest, camera: str | None, robot: str | None, rate: float | None, stack: ExitStack
+) -> tuple[Loop, "World | None"]:
+    task, policy = manifest.rig.sim_task if manifest.rig else None, manifest.policy
+    kind, _, view = (camera or "sim").partition(":")
+    robot = choose("--robot", robot or ("sim" if kind == "sim" and policy else "none"), ("sim", "none"))
+    if robot == "sim":
+        require_policy(manifest)
+
+    if camera and kind != "sim":
+        if robot == "sim":
+            raise UsageError(
+                "--robot sim needs --camera sim: a file does not show where the arm goes. Use --robot none."
+            )
+        source, clock = open_source(Path(camera)), WallClock()
+        require_view(manifest.perception, source.first.width, source.first.height, camera)
+        return Loop(
+            Playback(manifest.perception.camera, source.first, clock), None, clock, rate or source.first.fps
+        ), None
+
+    if task is None:
+        raise UsageError("This plan was not made in simulation. Give it frames with --camera FILE.")
+    with needs_extra("sim"):
+        from ocr_rt.sim.world import RATE_HZ, World
+
+        world = stack.enter_context(closing(World(task, view or manifest.perception.camera)))
+    rate = rate or (policy.rate_hz if policy else RATE_HZ)
+    return Loop(
+        world.camera, world.robot if robot == "sim" else None, world, rate, policy and policy.workspace
+    ), world
+
+
+def _simulate(world: "World", play: Play, seed: int, episode: int, disturb: bool) -> bool:
+    from ocr_rt.sim.world import EVALUATION
+
+    world.reset(EVALUATION, seed, episode, disturb)
+    try:
+        play(world.task.time_limit)
+    except SafetyStop as stop:
+        say(str(stop))
+        return False
+    return world.score()

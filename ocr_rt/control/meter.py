@@ -1,0 +1,85 @@
+"""Rate and latency: live, and as a report."""
+
+import json
+import time
+from array import array
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ocr_rt.errors import UsageError
+from ocr_rt.files import write_bytes
+from ocr_rt.pipeline import Pipeline
+
+_RECENT = 20  # frames
+
+
+class Meter:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._latencies = array("f")
+        self._stages: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
+        self._began = time.monotonic()
+
+    def add(self, latency: float) -> None:
+        """Call after each frame, with its seconds from pixels to action."""
+        self._latencies.append(1000 * latency)
+        for stage, seconds in self._pipeline.stage_seconds.items():
+            self._stages[stage].append(1000 * seconds)
+
+    def status(self) -> str:
+        frames, recent = len(self._latencies), self._latencies[-_RECENT:]
+        rate = frames / (time.monotonic() - self._began)
+        return f"{frames} frames, {rate:.1f} a second, latency {np.median(recent) if recent else 0:.1f} ms"
+
+    def report(self, clock: str, rate_hz: float | None, missed_deadlines: int) -> dict[str, Any]:
+        pipeline, latencies = self._pipeline, self._latencies
+        quantiles = np.percentile(latencies, [50, 99, 100]).round(3).tolist() if latencies else [None] * 3
+        return {
+            "backend": pipeline.backend.name,
+            "precision": pipeline.backend.precision,
+            "what": pipeline.manifest.perception.what,
+            "locator": pipeline.manifest.perception.locator,
+            "clock": clock,
+            "rate_hz": rate_hz,
+            "frames": len(latencies),
+            "missed_deadlines": missed_deadlines,
+            "latency_ms": dict(zip(("p50", "p99", "max"), quantiles, strict=True)),
+            "stages_ms": {stage: round(float(np.median(times)), 3) for stage, times in self._stages.items()},
+        }
+
+
+def summarise(report: dict[str, Any]) -> str:
+    lines = ["{frames} frames on {backend} ({precision}), with {locator} and {what}.".format(**report)]
+    if report["frames"]:
+        lines.append(
+            "Latency: median {p50:.1f} ms, p99 {p99:.1f} ms, worst {max:.1f} ms.".format(
+                **report["latency_ms"]
+            )
+        )
+        lines.append(
+            "By stage: "
+            + ", ".join(f"{stage} {ms:.2f} ms" for stage, ms in report["stages_ms"].items())
+            + "."
+        )
+    if report["rate_hz"]:
+        lines.append(
+            "{missed_deadlines} deadlines missed at {rate_hz:g} Hz, on the {clock} clock.".format(**report)
+        )
+    if "successes" in report:
+        lines.append("{successes} of {episodes} episodes succeeded.".format(**report))
+    return "\n".join(lines)
+
+
+def check_report_path(path: Path) -> None:
+    """Before the work. A report may replace an earlier report, and nothing else."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"--report {path} must name a file in a folder that exists.")
+    if path.exists() and path.stat().st_size and path.suffix.lower() != ".json":
+        raise UsageError(f"--report would replace {path}, which is not a .json file. Choose another name.")
+
+
+def write_report(path: Path, report: dict[str, Any]) -> None:
+    write_bytes(path, json.dumps(report, indent=2).encode())

@@ -1,0 +1,43 @@
+"""The interface of a back end: buffers that are allocated once, and engines that run on them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ocr_rt.plan import Files
+
+
+class Buffer(Protocol):
+    host: np.ndarray
+    device: object  # what kernels take; on a CPU, `host` itself
+
+    def upload(self, values: np.ndarray) -> None:
+        """Fills the buffer, in the stream's order."""
+
+    def download(self) -> np.ndarray:
+        """Waits for the stream and returns `host`, which later calls overwrite."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    inputs: Mapping[str, Buffer]
+    outputs: Mapping[str, Buffer]
+    run: Callable[[], None]  # queues the graph on the back end's stream
+
+
+class Backend(Protocol):
+    name: str
+    device: str  # engines are valid only where this is the same
+    precision: str
+    stream: int
+
+    def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer: ...
+
+    def load(self, files: Files, graph: str, **shared: Buffer) -> Engine:
+        """An engine with buffers of its own, but for the inputs named in `shared`."""
+
+    def build(self, files: Files, graph: str) -> Files:
+        """What a plan should store so that `load` is quick here."""

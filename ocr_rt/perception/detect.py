@@ -1,0 +1,80 @@
+"""The `detect` locator: SAM's masks, greedy NMS by foreground area, DINOv2 ROI pooling, Hungarian matching."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ocr_rt import _kernels
+from ocr_rt.perception.appearance import Appearance
+from ocr_rt.perception.binding import bind
+from ocr_rt.perception.colour import colours
+from ocr_rt.perception.image import Image
+from ocr_rt.perception.references import References
+from ocr_rt.perception.sam import ABSENT, Sam
+from ocr_rt.plan import Files
+
+MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
+PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
+
+
+class Detect:
+    def __init__(self, image: Image, sam: Sam, appearance: Appearance, references: References) -> None:
+        self.image, self.appearance, self.references, self._sam = image, appearance, references, sam
+        backend, shape, objects = image.backend, sam.mask_shape, len(references.features)
+        self._prompts = max(MIN_PROMPTS, PROMPTS_PER_OBJECT * objects)
+        count = 3 * self._prompts
+        self._masks = backend.buffer((count, *shape), np.uint8)
+        self._foreground = backend.buffer(shape, np.uint8)
+        self._keep = backend.buffer((count,), np.int32)
+        self._scratch = backend.buffer((_kernels.nms_scratch_words(count, shape[0] * shape[1]),), np.uint64)
+        self._scores = backend.buffer((objects + 1, *shape), np.float32)
+
+    @classmethod
+    def load(cls, files: Files, image: Image) -> Detect:
+        return cls(image, Sam(files, image), Appearance(files, image), References.unpack(files))
+
+    def locate(self) -> None:
+        self._sam.look()
+        self.appearance.look()
+        foreground = self.references.foreground(self.appearance.cells("keys"))
+        logits, masks = self._propose(foreground)
+        candidates = self._suppress(masks, foreground)
+        scores = np.full(self._scores.host.shape, ABSENT, np.float32)
+        scores[0] = 0
+        looks = self.appearance.pool(masks)[candidates], colours(self.image.rgb.host, masks[candidates])
+        for slot, match in enumerate(bind(self.references.distances(*looks))):
+            if match >= 0:
+                scores[slot + 1] = logits[candidates[match]]
+        self._scores.upload(scores)
+        self.image.paint(self._scores)
+
+    def reset(self) -> None:
+        """Each frame stands alone."""
+
+    def _propose(self, foreground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """SAM's logits and masks at a few foreground patches. Masks that SAM doubts, and spare ones, are empty.
+
+        Stock SAM spends nine tenths of its time on a grid of 1,024 points. Here the objects take turns to
+        name the patch most like them, so a small one is never passed over.
+        """
+        likeness = self.appearance.cells("features")[foreground] @ self.references.features.T
+        turn = (-likeness).argsort(axis=0).argsort(axis=0).min(axis=1)
+        cells = np.argwhere(foreground)[turn.argsort(kind="stable")[: self._prompts]]
+        points = (cells + 0.5) / foreground.shape * [self.image.height, self.image.width] - 0.5
+        logits, trusted = self._sam.at_points(points[:, ::-1])
+        logits = logits.reshape(-1, *self._sam.mask_shape)
+        masks = np.zeros(self._masks.host.shape, bool)
+        masks[: len(logits)] = (logits > 0) & trusted.reshape(-1, 1, 1)
+        return logits, masks
+
+    def _suppress(self, masks: np.ndarray, foreground: np.ndarray) -> np.ndarray:
+        size = self._sam.mask_shape[::-1]
+        self._masks.upload(masks)
+        self._foreground.upload(
+            cv2.resize(foreground.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        )
+        buffers = self._masks.device, self._foreground.device, self._keep.device, self._scratch.device
+        _kernels.mask_nms(*buffers, MAX_OVERLAP, MAX_BACKGROUND, self.image.backend.stream)
+        keep = self._keep.download()
+        return keep[keep >= 0]

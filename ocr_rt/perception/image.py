@@ -1,0 +1,43 @@
+"""The frame on the back end's device, and the one way in which networks are given it."""
+
+import numpy as np
+
+from ocr_rt import _kernels
+from ocr_rt.engines.backend import Backend, Buffer
+from ocr_rt.manifest import Normalisation
+
+IMAGENET = Normalisation(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+
+
+class Image:
+    """Holds the current frame, uint8 (H, W, 3), and its labels, uint8 (H, W): 0, or i for the i-th object."""
+
+    def __init__(self, backend: Backend, height: int, width: int) -> None:
+        self.backend = backend
+        self._allocate(height, width)
+
+    def show(self, rgb: np.ndarray) -> None:
+        if rgb.shape[:2] != (self.height, self.width):
+            self._allocate(*rgb.shape[:2])
+        self.rgb.upload(rgb)
+
+    def feed(self, target: Buffer, scale: Normalisation = IMAGENET) -> None:
+        """Fills a network's input (N, 3, h, w): the whole frame first, then each object's pixels alone."""
+        rgb, labels, stream = self.rgb.device, self.labels.device, self.backend.stream
+        _kernels.masked_crop(rgb, labels, target.device, scale.mean, scale.std, stream=stream)
+
+    def paint(self, scores: Buffer) -> None:
+        """Sets the labels from float32 (objects + 1, h, w), the background first."""
+        _kernels.paint_labels(scores.device, self.labels.device, self.backend.stream)
+
+    def _allocate(self, height: int, width: int) -> None:
+        self.height, self.width = height, width
+        self.rgb = self.backend.buffer((height, width, 3), np.uint8)
+        self.labels = self.backend.buffer((height, width), np.uint8)
+
+
+def resize_input(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
+    """What `Image.feed` gives for the whole frame, on the host: float32 (1, 3, height, width)."""
+    out = np.empty((1, 3, height, width), np.float32)
+    _kernels.masked_crop(rgb, None, out, IMAGENET.mean, IMAGENET.std)
+    return out

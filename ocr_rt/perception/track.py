@@ -1,0 +1,94 @@
+"""The `track` locator: SAM 2.1 carries masks through time, and `detect` finds what it has lost."""
+
+import cv2
+import numpy as np
+
+from ocr_rt.perception.colour import colours
+from ocr_rt.perception.detect import Detect
+from ocr_rt.perception.gallery import Gallery
+from ocr_rt.perception.sam import ABSENT
+from ocr_rt.perception.sam2 import MASK_SIZE, Sam2
+from ocr_rt.perception.slots import masks_of
+from ocr_rt.plan import Files
+
+MAX_FOREIGN = 0.25  # of a mask; up to this is trimmed off, and with more the mask is dropped
+MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest
+_FIRST_SEARCH, _LONGEST_WAIT = 8, 64  # frames; a search costs as much as several, so they grow further apart
+
+
+class Track:
+    def __init__(self, files: Files, detect: Detect) -> None:
+        self._detect, self._tracker = detect, Sam2(files)
+        self._count = len(detect.references.features)
+        self._scores = detect.image.backend.buffer((self._count + 1, MASK_SIZE, MASK_SIZE), np.float32)
+        self.reset()
+
+    def reset(self) -> None:
+        self._tracker.reset()
+        self._gallery = Gallery(self._count)
+        self._lost_for = np.zeros(self._count, int)  # frames
+        self._search_at = np.zeros(self._count, int)
+        self._sizes = np.zeros(self._count)
+
+    def locate(self, known: np.ndarray | None = None) -> None:
+        """`known` labels, uint8 (H, W), are taken as right for this frame, in place of a search."""
+        image, appearance = self._detect.image, self._detect.appearance
+        due = self._lost_for >= self._search_at
+        self._search_at[due] = self._lost_for[due] + np.clip(
+            self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT
+        )
+        if known is None and due.any():
+            self._detect.locate()
+            known = image.labels.download()
+        else:
+            appearance.look()
+        given = {}
+        if known is not None:
+            given = {
+                slot: mask
+                for slot, mask in enumerate(masks_of(known, self._count))
+                if due[slot] and mask.any()
+            }
+        for slot, mask in given.items():
+            self._sizes[slot] = mask.sum()
+
+        logits = np.full((self._count, MASK_SIZE, MASK_SIZE), ABSENT, np.float32)
+        for slot, tracked in self._tracker.step(image.rgb.host, given).items():
+            logits[slot] = tracked
+        self._separate(logits)
+        self._verify(logits, set(given))
+
+        seen = (logits > 0).any(axis=(1, 2))
+        self._lost_for = np.where(seen, 0, self._lost_for + 1)
+        self._search_at[seen] = _FIRST_SEARCH
+        self._scores.upload(np.concatenate([np.zeros_like(logits[:1]), logits]))
+        image.paint(self._scores)
+
+    def _separate(self, logits: np.ndarray) -> None:
+        """A container's mask takes in its contents, so the smaller object keeps what two claim."""
+        smaller = np.full_like(logits[0], ABSENT)
+        for slot in np.argsort(self._sizes, kind="stable"):
+            logits[slot] = np.minimum(logits[slot], -smaller)
+            smaller = np.maximum(smaller, logits[slot])
+
+    def _verify(self, logits: np.ndarray, given: set[int]) -> None:
+        """Trims or empties masks that are not their object's."""
+        detect, masks = self._detect, logits > 0
+        features, covers = detect.appearance.cells("features"), detect.appearance.cover(masks)
+        looks = detect.appearance.pool(masks), colours(detect.image.rgb.host, masks)
+        distances = detect.references.distances(*looks).diagonal()
+        present = masks.any(axis=(1, 2))
+        for slot in map(int, np.flatnonzero(present)):
+            cover = covers[slot]
+            foreign = self._gallery.foreign(slot, features, cover) & (slot not in given)
+            if distances[slot] > MAX_DISTANCE or cover[foreign].sum() > MAX_FOREIGN * cover.sum():
+                logits[slot] = ABSENT
+                self._tracker.forget_last(slot)
+                continue
+            trimmed = cv2.resize(
+                foreign.view(np.uint8), (MASK_SIZE, MASK_SIZE), interpolation=cv2.INTER_NEAREST_EXACT
+            )
+            logits[slot][trimmed > 0] = ABSENT
+            self._gallery.add_object(slot, features, cover * ~foreign)
+        if present.all():
+            self._gallery.add_surroundings(features, covers.sum(axis=0))

@@ -1,0 +1,170 @@
+"""The plan: one zip file with a manifest, ONNX graphs, references and built engines."""
+
+import io
+import json
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from ocr_rt.errors import PlanError
+from ocr_rt.files import cache_folder, checksum, fingerprint, replacing
+from ocr_rt.manifest import FORMAT, Manifest
+from ocr_rt.schema import first_fault
+
+Files = Mapping[str, bytes]
+
+_MANIFEST = "manifest.json"
+_MAX_MANIFEST_BYTES = 1 << 20
+_MAX_UNPACKED_BYTES = 8 << 30
+_TENSORRT_MAGIC = (b"ptrt", b"ftrt")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, NotImplementedError, RuntimeError)
+_REMEDY = "Copy it again, or make one with `ocr-rt teach` or `ocr-rt demo`."
+
+
+def graph_file(name: str) -> str:
+    return f"graphs/{name}.onnx"
+
+
+def pack_array(array: np.ndarray) -> bytes:
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack_array(data: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(data), allow_pickle=False)
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    files: Files
+
+    @property
+    def graphs(self) -> list[str]:
+        return [Path(name).stem for name in self.files if name.startswith("graphs/")]
+
+
+class _Archive(Mapping[str, bytes]):
+    """Reads and verifies a member when it is asked for. The open file stays valid if the plan is replaced."""
+
+    def __init__(self, archive: zipfile.ZipFile, checksums: Mapping[str, str]) -> None:
+        self._archive, self._checksums = archive, checksums
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            if checksum(data := self._archive.read(name)) == self._checksums[name]:
+                return data
+        except _DAMAGE:
+            pass
+        raise PlanError(
+            f"{self._archive.filename} is damaged: {name} is missing or fails its checksum. {_REMEDY}"
+        )
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._checksums
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._checksums)
+
+    def __len__(self) -> int:
+        return len(self._checksums)
+
+
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def looks_like_plan(path: Path) -> bool:
+    """Whether it was meant as one, sound or not."""
+    return path.suffix.lower() == ".plan" or (path.is_file() and _magic(path).startswith(b"PK"))
+
+
+def read_plan(path: Path) -> Plan:
+    if not path.is_file():
+        cause = "is a folder, not a plan" if path.is_dir() else "does not exist"
+        raise PlanError(f"{path} {cause}. Make a plan with `ocr-rt teach` or `ocr-rt demo`.")
+    if (magic := _magic(path)) in _TENSORRT_MAGIC:
+        raise PlanError(
+            f"{path} is a bare TensorRT engine, not a plan: a plan also holds the objects, graphs and limits. "
+            "Make one with `ocr-rt teach`."
+        )
+    try:
+        archive = zipfile.ZipFile(path)
+        if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+            raise PlanError(
+                f"{path} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GiB, which is the limit for a plan."
+            )
+        with archive.open(_MANIFEST) as member:
+            content = json.loads(member.read(_MAX_MANIFEST_BYTES))
+        version = content["format"]
+    except (*_DAMAGE, ValueError, TypeError) as error:
+        cut_short = magic.startswith(b"PK") and not zipfile.is_zipfile(path)
+        raise PlanError(
+            f"{path} is {'truncated' if cut_short else 'not an ocr-rt plan'}. {_REMEDY}"
+        ) from error
+    if isinstance(version, int) and version > FORMAT:
+        raise PlanError(f"{path} has format {version}, and this ocr-rt reads up to {FORMAT}. Upgrade ocr-rt.")
+    try:
+        manifest = Manifest.model_validate(content)
+    except ValidationError as error:
+        raise PlanError(f"{path} has a damaged manifest ({first_fault(error)}). {_REMEDY}") from error
+    return Plan(manifest, _Archive(archive, manifest.files))
+
+
+def write_archive(path: Path, plan: Plan) -> None:
+    with zipfile.ZipFile(
+        path, "w"
+    ) as archive:  # not compressed: weights do not shrink, and this loads faster
+        checksums = {}
+        for name in sorted(plan.files):
+            archive.writestr(zipfile.ZipInfo(name), data := plan.files[name])
+            checksums[name] = checksum(data)
+        manifest = plan.manifest.model_copy(update={"files": checksums})
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest.model_dump_json(indent=2))
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
+    """Checks and locks a destination before any work is done.
+
+    Yields the plan that is there, if any, and a function that replaces it atomically, keeping the old one
+    as NAME.previous.
+    """
+    path = path.resolve()
+    previous = path.with_name(f"{path.name}.previous")
+
+    def save(plan: Plan) -> None:
+        with replacing(path) as partial:
+            write_archive(partial, plan)
+            if path.exists():
+                with replacing(previous) as copy, path.open("rb") as old, copy.open("wb") as new:
+                    shutil.copyfileobj(old, new)
+
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(cache_folder("locks") / fingerprint(str(path)), timeout=0))
+        except Timeout as error:
+            raise PlanError(f"Another command is writing {path}. Wait for it to end.") from error
+        if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
+            raise PlanError(
+                f"{path.parent} is not a folder that can be written. Create it, or choose another."
+            )
+        _plan_at(previous)
+        yield _plan_at(path), save
+
+
+def _plan_at(path: Path) -> Plan | None:
+    try:
+        return read_plan(path) if path.exists() else None
+    except PlanError as error:
+        raise PlanError(f"{error}\nIt will not be replaced: move it away, or choose another name.") from error

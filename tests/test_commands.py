@@ -1,0 +1,188 @@
+"""The commands and the Python API as users call them, on the demo's plan."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support import command, greys, iou, make_video, succeeds, true_labels
+
+import ocr_rt
+from ocr_rt.episodes.video import Video
+from ocr_rt.errors import PlanError, SourceError, UsageError
+from ocr_rt.export import demo
+from ocr_rt.export.models.describer import find_describer, load_describer
+from ocr_rt.observation import Observation
+from ocr_rt.sim.world import EVALUATION
+
+REPORTED = {
+    "backend",
+    "precision",
+    "what",
+    "locator",
+    "clock",
+    "rate_hz",
+    "frames",
+    "missed_deadlines",
+    "latency_ms",
+}
+
+
+@pytest.fixture(scope="module")
+def pipeline(demo_plan):
+    return ocr_rt.load(demo_plan)
+
+
+def test_the_demo_succeeds_and_leaves_a_plan_and_a_video(demo_folder):
+    report = json.loads((demo_folder / "report.json").read_text())
+    assert set(report) == REPORTED | {"stages_ms", "episodes", "successes"}
+    assert (report["episodes"], report["successes"], report["clock"], report["what"]) == (
+        1,
+        1,
+        "lock-step",
+        "clip-rn50",
+    )
+    assert Video.open(demo_folder / "sam_liv.mp4").frames == report["frames"]
+    assert demo._shipped_weights("rubbish-in-bin").stat().st_size <= 8_000_000
+
+
+def test_the_demo_replaces_only_its_own_plan(detect_plan, tmp_path):
+    (tmp_path / "sam_liv.plan").hardlink_to(detect_plan)
+    with pytest.raises(PlanError, match="replaces only its own"):
+        demo.demo("rubbish-in-bin", tmp_path, False, 1, 0, None)
+
+
+def test_run_follows_rubbish_that_is_moved_without_torch_or_writing_the_plan(demo_plan, tmp_path):
+    before = demo_plan.stat().st_mtime_ns
+    arguments = command(
+        "--engine", demo_plan, "--disturb", "--report", tmp_path / "r.json", module="ocr_rt.run"
+    )
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments[1:]], capture_output=True, text=True
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "mujoco" in imported and not imported & {"torch", "ocr_rt.export", "openvino_telemetry.main"}
+    assert json.loads((tmp_path / "r.json").read_text())["successes"] == 1
+    assert demo_plan.stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_run_with_its_summary(demo_plan, stop):
+    arguments = command("run", "--engine", demo_plan, "--episodes", 999, "--rate", 0.1)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Episode 1"))
+        process.send_signal(stop)
+        rest = process.stderr.read()
+    assert process.returncode == 128 + stop and "episodes succeeded" in rest and "Traceback" not in rest
+
+
+def test_slots_are_the_objects_masks_and_clips_vectors_of_the_masked_frames(pipeline, world):
+    world.reset(EVALUATION, 0, 1)
+    rgb, truth = world.camera.newest().rgb, true_labels(world)
+    slots = pipeline.encode(rgb)
+    pipeline.encode(rgb[::-1])  # must not change the slots already given
+
+    assert slots.names == ("rubbish", "bin") and slots.visible.all()
+    for index, mask in enumerate(slots.masks):
+        y, x = np.nonzero(mask)
+        assert iou(mask, truth == index + 1) > 0.8
+        assert slots.boxes[index].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
+        np.testing.assert_allclose(slots.centroids[index], [x.mean() + 0.5, y.mean() + 0.5], atol=1e-3)
+    images = (
+        torch.tensor(np.array([rgb, *(rgb * mask[..., None] for mask in slots.masks)])).permute(0, 3, 1, 2)
+        / 255
+    )
+    mean, std = torch.tensor([[0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]])[
+        ..., None, None
+    ]
+    with torch.no_grad():
+        inputs = (torch.nn.functional.interpolate(images, (224, 224), mode="bilinear") - mean) / std
+        expected = load_describer(find_describer("clip-rn50"))(inputs).numpy()
+    error = np.linalg.norm([slots.scene, *slots.what] - expected) / np.linalg.norm(expected)
+    assert error < {"fp32": 1e-3, "bf16": 0.1}[pipeline.backend.precision]
+
+
+def test_another_resolution_works_and_other_frames_are_refused(pipeline, world):
+    world.reset(EVALUATION, 0, 1)
+    rgb = world.camera.newest().rgb
+    small, large = pipeline.encode(rgb), pipeline.encode(cv2.resize(rgb, (1280, 960)))
+    np.testing.assert_allclose(large.centroids / 2, small.centroids, atol=1)
+    with pytest.raises(SourceError, match="640x360, and the plan was taught on 640x480"):
+        pipeline.encode(rgb[:360])
+    for frame in rgb / 255, rgb[..., 0], None:
+        with pytest.raises(UsageError, match=r"uint8 array \(H, W, 3\)"):
+            pipeline.encode(frame)
+
+
+def test_act_aims_at_the_rubbish(pipeline, world):
+    world.reset(EVALUATION, 0, 1)
+    frames = {"front": world.camera.newest()}
+    answer = pipeline.act(Observation(frames, world.robot.state()))
+    assert np.linalg.norm(answer.points[-1].base_from_tool.position - world.data.body("rubbish").xipos) < 0.02
+    assert [point.gripper_closed for point in answer.points] == [False, True] and not answer.done
+    with pytest.raises(UsageError, match="robot's state"):
+        pipeline.act(Observation(frames))
+
+
+def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(demo_plan, recording, tmp_path):
+    succeeds("encode", recording, "--engine", demo_plan, "-o", tmp_path, "--every", 15)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["episode_000000", "episode_000001"]
+    folder = tmp_path / "episode_000001"
+    slots = np.load(folder / "slots.npz")
+    shapes = {"frame": (3,), "scene": (3, 1024), "what": (3, 2, 1024), "boxes": (3, 2, 4), "visible": (3, 2)}
+    assert {name: slots[name].shape for name in slots} == shapes and slots["frame"].tolist() == [0, 15, 30]
+    y, x = np.nonzero(cv2.imread(str(folder / "masks/000015.png"), cv2.IMREAD_UNCHANGED) == 2)
+    assert slots["boxes"][1, 1].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
+    assert (
+        Video.open(folder / "overlay.mp4").frames
+        == json.loads((folder / "report.json").read_text())["frames"]
+        == 3
+    )
+
+
+def test_build_records_its_engines_and_info_shows_them(demo_plan, tmp_path):
+    plan = shutil.copy(demo_plan, tmp_path / "copy.plan")
+    succeeds("build", "--engine", plan, "--backend", "openvino", "--precision", "fp32")
+    info = json.loads(succeeds("info", plan, "--json").stdout)
+    assert (info["kind"], info["perception"]["objects"]) == ("plan", ["rubbish", "bin"])
+    assert [(engine["backend"], engine["precision"]) for engine in info["engines"]] == [("openvino", "fp32")]
+    assert "Objects: rubbish, bin" in succeeds("info", plan).stdout
+
+
+def test_the_latency_benchmark_reports_each_stage(demo_plan):
+    report = json.loads(
+        succeeds("--engine", demo_plan, "--frames", 2, "--json", module="bench.latency").stdout
+    )
+    assert set(report) >= REPORTED and list(report["stages_ms"]) == ["locate", "crop", "describe", "policy"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run --engine missing.plan", "missing.plan does not exist"),
+        ("run --engine {plan} --camera {clip} --robot sim", "--robot sim needs --camera sim"),
+        ("run --engine {plan} --camera {clip}", "the plan was taught on 640x480"),
+        ("run --engine {plan} --camera sim:ceiling", "Choose one of: front"),
+        ("run --engine {plan} --rate 0", "must be above 0"),
+        ("run --engine {plan} --report {plan}", "would replace"),
+        ("build --engine {plan} --backend openvino --precision int4", "Choose one of"),
+        ("encode {clip} --engine {plan} -o {clip}", "not an empty folder"),
+        ("info {clip.parent}", "is not a recording"),
+    ],
+)
+def test_a_failure_is_a_message_and_not_a_traceback(demo_plan, tmp_path, arguments, message):
+    clip = make_video(tmp_path / "wide.mp4", greys(2, 36, 64)).path
+    words = [word.format(plan=demo_plan, clip=clip) for word in arguments.split()]
+    result = subprocess.run(command(*words), capture_output=True, text=True)
+    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine may have a GPU")
+def test_tensorrt_with_no_gpu_says_so(demo_plan):
+    with pytest.raises(ocr_rt.errors.SetupError, match=r"No NVIDIA GPU.*--backend openvino"):
+        ocr_rt.load(demo_plan, backend="tensorrt")

@@ -1,0 +1,162 @@
+"""`teach` and its three locators, scored against the simulator's masks."""
+
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import command, greys, iou, make_video, succeeds, true_labels
+
+import ocr_rt
+from ocr_rt.commands.run import run
+from ocr_rt.control.loop import Loop
+from ocr_rt.errors import PlanError, SourceError, UsageError, WeightsError
+from ocr_rt.export.teaching.distil import segmentation_loss
+from ocr_rt.export.teaching.prompts import parse_prompts
+from ocr_rt.export.teaching.schedule import schedule
+from ocr_rt.export.teaching.teach import teach
+from ocr_rt.perception.binding import bind
+from ocr_rt.perception.gallery import Gallery
+from ocr_rt.plan import read_plan
+from ocr_rt.sim.expert import Expert
+from ocr_rt.sim.world import DEMONSTRATION, EVALUATION
+
+
+def worst_iou(slots, truth):
+    return min(iou(mask, truth == index) for index, mask in enumerate(slots.masks, 1))
+
+
+def film(world, stream, episode):
+    """Each frame of a demonstration, with its true labels."""
+    world.reset(stream, 0, episode)
+    frames = []
+
+    def keep(tick):
+        frames.append((tick.observation.frames["front"].rgb, true_labels(world)))
+
+    Loop(world.camera, world.robot, world, 10).run(Expert(world), keep, 20)
+    return frames
+
+
+def test_detect_finds_the_objects_in_a_new_layout_and_reports_an_absent_one(detect_plan, world):
+    pipeline = ocr_rt.load(detect_plan)
+    world.reset(EVALUATION, 0, 0)
+    assert worst_iou(pipeline.encode(world.camera.newest().rgb), true_labels(world)) > 0.85
+    world.data.joint("rubbish").qpos[1] = 1.5
+    world.sleep_until(0.1)
+    slots = pipeline.encode(world.camera.newest().rgb)
+    assert slots.visible.tolist() == [False, True] and not slots.masks[0].any()
+
+
+def test_a_detect_plan_runs_through_the_loop(detect_plan, world, tmp_path):
+    clip = make_video(tmp_path / "clip.mp4", [world.camera.newest().rgb] * 3).path
+    succeeds("--engine", detect_plan, "--camera", clip, "--report", tmp_path / "r.json", module="ocr_rt.run")
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert (report["locator"], report["clock"]) == ("detect", "wall") and report["frames"] >= 1
+    assert not any(name.startswith(("sam2", "graphs/student")) for name in read_plan(detect_plan).files)
+
+
+def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, tmp_path):
+    teach([recording], tmp_path / "track.plan", objects, locator="track", what="clip-rn50")
+    pipeline, frames = ocr_rt.load(tmp_path / "track.plan"), film(world, EVALUATION, 0)
+    assert min(worst_iou(pipeline.encode(rgb), truth) for rgb, truth in frames[:12:2]) > 0.8
+    session = pipeline._locator._tracker._session
+    assert not session.processed_frames
+    assert [sum(map(len, kept.values())) for kept in session.output_dict_per_obj.values()] == [3, 3]
+
+
+def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
+    demo_plan, recording, objects, world, tmp_path
+):
+    from ocr_rt.files import cache_folder
+
+    plan = Path(shutil.copy(demo_plan, tmp_path / "task.plan"))
+    options = "--what", "clip-rn50", "--labels", 8, "--steps", 80, *(f"--object={text}" for text in objects)
+    with subprocess.Popen(command("teach", recording, "-o", plan, *options)) as process:
+        while len(list(cache_folder("labels").glob("*/*.png"))) < 3 and process.poll() is None:
+            time.sleep(0.1)
+        process.kill()
+    assert plan.read_bytes() == demo_plan.read_bytes()
+
+    labelled = len(list(cache_folder("labels").glob("*/*.png")))
+    assert f"{labelled} of 8 labels were reused" in succeeds("teach", recording, "-o", plan, *options).stderr
+    rgb, truth = film(world, DEMONSTRATION, 0)[3]
+    assert worst_iou(ocr_rt.load(plan).encode(rgb), truth) > 0.7
+    assert sorted(read_plan(plan).graphs) == ["describer", "policy", "student"]
+    with pytest.raises(PlanError, match=r"taught again.*ocr-rt train"):
+        run(plan)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"objects": []}, UsageError, "Give --object"),
+        ({"objects": ["cup=640,10"]}, UsageError, "outside the image: x runs from 0 to 639"),
+        ({"objects": ["cup=5,5,20,-1"]}, UsageError, "outside the image"),
+        ({"objects": ["cup=5,5,5,20"]}, UsageError, "no area"),
+        ({"objects": ["cup=1,1", "Cup=9,9"]}, UsageError, "Two objects are named 'cup'"),
+        ({"objects": ["cup=nan,1"]}, UsageError, "NAME=X,Y"),
+        ({"objects": ["1,1"]}, UsageError, "NAME=X,Y"),
+        ({"objects": [f"o{n}=1,1" for n in range(33)]}, UsageError, "from 1 to 32"),
+        ({"frame": 999}, UsageError, "--frame 999"),
+        ({"locator": "yolo"}, UsageError, "distilled, detect, track"),
+        ({"what": "resnet"}, WeightsError, "liv, clip-rn50 or the path"),
+        ({"sam": "missing.pth"}, WeightsError, "Meta's checkpoints"),
+        ({"paths": [Path("missing.mp4")]}, SourceError, "does not exist"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(recording, tmp_path, change, error, message):
+    arguments = {
+        "paths": [recording],
+        "output": tmp_path / "new.plan",
+        "objects": ["cup=1,1"],
+        "what": "clip-rn50",
+    }
+    with pytest.raises(error, match=message):
+        teach(**arguments | change)
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_livs_weights_the_error_names_the_alternative(recording, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(WeightsError, match=r"jasonyma/LIV.*--what clip-rn50"):
+        teach([recording], tmp_path / "new.plan", ["cup=1,1"])
+
+
+def test_prompts_are_read_as_people_type_them():
+    point, box = parse_prompts([" red pen = 3, 4.5", "a=b=30,40,10,20"], 64, 48)
+    assert (point.name, point.pixels, box.name, box.pixels) == ("red pen", (3, 4.5), "a=b", (10, 20, 30, 40))
+
+
+def test_labels_are_spread_over_episodes_and_gather_where_things_move(tmp_path):
+    video = make_video(tmp_path / "clip.mp4", greys(1) * 60 + greys(30)[::3] * 2 + greys(1) * 20)
+    (only,) = schedule([video], 0, frames=12)
+    assert only.frames[0] == 0 and sum(60 <= frame <= 80 for frame in only.frames) >= 8
+    later, earlier, *others = schedule([video] * 50, 70, frames=200)
+    assert later.frames[0] == earlier.frames[0] == 70 and len(others) == 19
+    assert list(earlier.frames) == sorted(earlier.frames, reverse=True)
+
+
+def test_binding_is_the_best_overall_and_leaves_a_stranger_unbound():
+    assert bind(np.array([[0.1, 0.2, 1.2], [0.15, 0.7, 1.2], [1.1, 1.0, 0.9]])).tolist() == [1, 0, -1]
+    assert bind(np.zeros((2, 0))).tolist() == [-1, -1]
+
+
+def test_a_mask_that_spreads_to_the_arm_is_noticed_but_a_new_face_is_not():
+    can, arm, unseen = np.eye(3)
+    gallery, first = Gallery(1), np.array([[can, arm]])
+    gallery.add_object(0, first, np.array([[1.0, 0]]))
+    gallery.add_surroundings(first, np.array([[1.0, 0]]))
+    foreign = gallery.foreign(0, np.array([[can, unseen, arm, arm]]), np.array([[1.0, 1, 1, 0]]))
+    assert foreign.tolist() == [[False, False, True, False]]
+
+
+def test_the_student_is_not_punished_for_finding_an_object_whose_label_was_dropped():
+    logits, background = torch.tensor([0.0, 20])[None, :, None, None], torch.zeros(1, 4, 4, dtype=torch.uint8)
+    assert segmentation_loss(logits, background, torch.tensor([[True]])) < 1e-4
+    assert segmentation_loss(logits, background, torch.tensor([[False]])) > 10

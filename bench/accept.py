@@ -49,9 +49,7 @@ def _success(folder: Path) -> Result:
 def _teach(folder: Path, clip: Path) -> Result:
     folder.mkdir(parents=True, exist_ok=True)
     objects = [f"--object={text}" for text in _CLIP_OBJECTS]
-    seconds = _timed(
-        folder, "ocr_rt", "teach", clip, "-o", folder / "clip.plan", "--what", "clip-rn50", *objects
-    )
+    seconds = _timed(folder, "ocr_rt", "teach", clip, "-o", folder / "clip.plan", "--what", "clip-rn50", *objects)
     return seconds <= 600, f"{seconds:.0f} s, of at most 600"
 
 
@@ -67,9 +65,7 @@ def accept(
     clip: Annotated[
         Path | None, Option(help="Robo-Dopamine's clean-table video, for the checks on real input.")
     ] = None,
-    results: Annotated[Path, Option(help="Where results are kept. Delete it to start again.")] = Path(
-        "results"
-    ),
+    results: Annotated[Path, Option(help="Where results are kept. Delete it to start again.")] = Path("results"),
 ) -> None:
     """Check the figures that take too long for the tests."""
     checks: dict[str, Callable[[], Result]] = {

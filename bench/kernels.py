@@ -18,9 +18,7 @@ sizes = pytest.mark.parametrize(("height", "width"), [(480, 640), (720, 1280)])
 
 def discs(count: int, height: int, width: int) -> np.ndarray:
     """uint8 (count, height, width)"""
-    y, x, radius = (
-        np.random.default_rng(0).uniform([0, 0, 0.03], [height, width, 0.2], (count, 3)).T[..., None, None]
-    )
+    y, x, radius = np.random.default_rng(0).uniform([0, 0, 0.03], [height, width, 0.2], (count, 3)).T[..., None, None]
     rows, columns = np.ogrid[:height, :width]
     return (np.hypot(rows - y, columns - x) < radius * height).view(np.uint8)
 
@@ -41,9 +39,7 @@ def test_masked_crop(benchmark: Benchmark, library: str, height: int, width: int
         return (F.interpolate(images.float(), (224, 224), mode="bilinear") - mean) / std
 
     benchmark(
-        stock
-        if library == "torch"
-        else lambda: _kernels.masked_crop(rgb, labels, out, IMAGENET.mean, IMAGENET.std)
+        stock if library == "torch" else lambda: _kernels.masked_crop(rgb, labels, out, IMAGENET.mean, IMAGENET.std)
     )
 
 
@@ -62,9 +58,7 @@ def test_mask_nms(benchmark: Benchmark, library: str) -> None:
                 chosen.append(index)
         return chosen
 
-    benchmark(
-        stock if library == "torch" else lambda: _kernels.mask_nms(masks, foreground, keep, scratch, 0.2, 0.5)
-    )
+    benchmark(stock if library == "torch" else lambda: _kernels.mask_nms(masks, foreground, keep, scratch, 0.2, 0.5))
 
 
 @both

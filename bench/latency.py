@@ -23,20 +23,14 @@ from ocr_rt.terminal import progress
 from .stock import StockDescriber
 
 _WARM_UP = 2  # frames
-_STATE = RobotState(
-    Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False
-)  # a policy's time is the same for any
+_STATE = RobotState(Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False)  # a policy's time is the same for any
 
 
 def latency(
     engine: cli.Engine,
-    source: Annotated[
-        Path | None, Option(help="A video or a recording. Default: the plan's simulator.")
-    ] = None,
+    source: Annotated[Path | None, Option(help="A video or a recording. Default: the plan's simulator.")] = None,
     frames: Annotated[int, Option(min=1, help="How many, spread over the source's first episode.")] = 100,
-    stock: Annotated[
-        bool, Option("--stock", help="Time the stock describer too, on the same frames.")
-    ] = False,
+    stock: Annotated[bool, Option("--stock", help="Time the stock describer too, on the same frames.")] = False,
     backend: cli.Backend = None,
     as_json: cli.Json = False,
 ) -> None:
@@ -48,14 +42,11 @@ def latency(
     print(json.dumps(report, indent=2) if as_json else text)
 
 
-def measure(
-    engine: Path, source: Path | None, count: int, stock: bool, backend: str | None = None
-) -> dict[str, Any]:
-    plan = read_plan(engine)
-    manifest, frames = plan.manifest, _frames(plan.manifest, source, count)
-    pipeline = Pipeline(plan, backend)
+def measure(engine: Path, source: Path | None, count: int, stock: bool, backend: str | None = None) -> dict[str, Any]:
+    pipeline = Pipeline(read_plan(engine), backend)
+    manifest = pipeline.manifest
     rival = StockDescriber(len(manifest.perception.objects)) if stock else None
-    meter, rival_ms = Meter(pipeline), []
+    frames, meter, rival_ms = _frames(manifest, source, count), Meter(pipeline), []
     acts = manifest.policy is not None and not manifest.policy_is_stale
     sequence = frames[:1] * _WARM_UP + frames
     for index, rgb in progress(enumerate(sequence), "Timing", len(sequence)):
@@ -66,9 +57,7 @@ def measure(
             pipeline.encode(rgb)
         if index >= _WARM_UP:
             meter.add(time.perf_counter() - began)
-        if (
-            rival and pipeline.slots
-        ):  # frame by frame in turn, so that both see the same drift in the machine's speed
+        if rival and pipeline.slots:  # frame by frame in turn, so that both see the same drift in the machine's speed
             masks, began = pipeline.slots.masks, time.perf_counter()
             rival(rgb, masks)
             rival_ms.append(1000 * (time.perf_counter() - began))

@@ -3,13 +3,16 @@
 import sys
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ocr_rt.commands.build import build
 from ocr_rt.commands.record import record
 from ocr_rt.commands.run import run
-from ocr_rt.episodes.recording import SETUP, Recording
+from ocr_rt.control.meter import check_report_path
+from ocr_rt.episodes.recording import INFO, Recording
+from ocr_rt.episodes.video import is_our_video
 from ocr_rt.errors import PlanError, choose
-from ocr_rt.files import cache_folder, replacing
+from ocr_rt.files import cache_folder, checksum, fingerprint, replacing
 from ocr_rt.plan import Plan, editing, graph_file, read_plan, write_archive
 from ocr_rt.sim.expert import point_at_objects
 from ocr_rt.sim.task import TASKS
@@ -21,51 +24,43 @@ from .pretrained_graphs import describer_graph
 
 DEMONSTRATIONS = 100
 _WHAT = "clip-rn50"
-_MARK = {"made_by": "demo"}
 
 
 def demo(task: str, folder: Path, from_scratch: bool, episodes: int, seed: int, report: Path | None) -> None:
     choose("--task", task, TASKS)
     folder.mkdir(parents=True, exist_ok=True)
+    if report:
+        check_report_path(report)
     plan, video = folder / "sam_liv.plan", folder / "sam_liv.mp4"
     with editing(plan) as (old, save):
-        if old and not _MARK.items() <= old.manifest.provenance.items():
-            raise PlanError(
-                f"{plan} was not made by the demo, which replaces only its own. Choose another --dir."
-            )
-        if video.exists() and not old:
-            raise PlanError(
-                f"{video} was not made by the demo, which replaces only its own. Choose another --dir."
-            )
-        say(
-            f"The demo describes slots with {_WHAT}: LIV's architecture, with the weights that LIV started from."
-        )
+        foreign = {plan: old and not old.manifest.made_by_demo, video: video.exists() and not is_our_video(video)}
+        for path in filter(foreign.get, foreign):
+            raise PlanError(f"{path} was not made by the demo, which replaces only its own. Choose another --dir.")
+        say(f"The demo describes slots with {_WHAT}: LIV's architecture, with the weights that LIV started from.")
         shipped = _shipped_weights(task)
-        save(
-            _from_scratch(task, folder)
-            if from_scratch or not shipped.exists()
-            else _completed(read_plan(shipped))
-        )
+        save(_from_scratch(task) if from_scratch or not shipped.exists() else _completed(read_plan(shipped)))
     run(plan, episodes=episodes, seed=seed, report=report, video=video)
     say(f"Wrote {plan} and {video}. Run it again with: python -m ocr_rt.run --engine {plan}")
 
 
-def _from_scratch(task: str, folder: Path) -> Plan:
-    """The work is done on a draft, so that the plan in `folder` stays usable until the end."""
+def _from_scratch(task: str) -> Plan:
+    """The recording is kept in the cache, like the labels, so that an interrupted run resumes."""
     from .teaching.teach import teach
     from .training.train import train
 
-    demonstrations, draft = folder / "demonstrations" / task, cache_folder("demo") / f"{task}.plan"
-    recorded = Recording.open(demonstrations).episodes if (demonstrations / SETUP).exists() else 0
-    record(demonstrations, task, "front", None, max(0, DEMONSTRATIONS - recorded), seed=0)
     with closing(World(task)) as world:
         world.reset(DEMONSTRATION, seed=0, episode=0)
-        objects = point_at_objects(world)
-    teach([demonstrations], draft, objects, what=_WHAT)
-    train([demonstrations], draft)
-    build(draft)
-    plan = read_plan(draft)
-    return Plan(plan.manifest.model_copy(update={"provenance": plan.manifest.provenance | _MARK}), plan.files)
+        objects, scene = point_at_objects(world), fingerprint(world.rig, checksum(world.camera.newest().rgb.tobytes()))
+    demonstrations = cache_folder("demonstrations") / f"{task}.{scene}"
+    recorded = Recording.open(demonstrations).episodes if (demonstrations / INFO).exists() else 0
+    record(demonstrations, task, "front", None, max(0, DEMONSTRATIONS - recorded), seed=0)
+    with TemporaryDirectory() as folder:
+        draft = Path(folder) / "draft.plan"
+        teach([demonstrations], draft, objects, what=_WHAT)
+        train([demonstrations], draft)
+        build(draft)
+        plan = read_plan(draft)
+        return Plan(plan.manifest.model_copy(update={"made_by_demo": True}), dict(plan.files))
 
 
 def _shipped_weights(task: str) -> Path:
@@ -80,8 +75,8 @@ def _completed(shipped: Plan) -> Plan:
 def ship(path: Path) -> None:
     """Stores what a demo's plan has learned as its task's shipped weights: the plan, less the describer."""
     plan = read_plan(path)
-    if not (plan.manifest.rig and plan.manifest.rig.sim_task):
-        raise PlanError(f"{path} was not made in simulation. Give the plan of `ocr-rt demo --from-scratch`.")
+    if not (plan.manifest.made_by_demo and plan.manifest.rig and plan.manifest.rig.sim_task):
+        raise PlanError(f"{path} was not made by the demo. Give the plan of `ocr-rt demo --from-scratch`.")
     files = {graph_file(name): plan.files[graph_file(name)] for name in ("student", "policy")}
     with replacing(_shipped_weights(plan.manifest.rig.sim_task)) as partial:
         write_archive(partial, Plan(plan.manifest.model_copy(update={"engines": ()}), files))

@@ -8,6 +8,10 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
+from ocr_rt.engines.select import open_backend
+from ocr_rt.errors import SetupError
+from ocr_rt.plan import graph_file
+
 OPSET = 18  # the highest that TensorRT 10.3 and OpenVINO both cover well
 _SMALL = 1024  # values; biases and scales stay as they are
 
@@ -18,7 +22,8 @@ def to_onnx(
     outputs: Sequence[str],
     half_weights: bool = False,
 ) -> bytes:
-    """A graph with the static shapes of `inputs`. `half_weights` halves the file, and still computes in FP32."""
+    """A graph with the static shapes of `inputs`. It is checked against the model on those inputs, so they
+    should not be trivial. `half_weights` halves the file, and still computes in FP32."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about torch's own internals
@@ -38,7 +43,29 @@ def to_onnx(
     graph.metadata_props.clear()
     for node in graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    return ir.to_proto(program.model).SerializeToString()
+    onnx = ir.to_proto(program.model).SerializeToString()
+    _check(onnx, model, inputs, outputs, tolerance=3e-2 if half_weights else 1e-3)
+    return onnx
+
+
+def _check(
+    onnx: bytes, model: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str], tolerance: float
+) -> None:
+    """An engine's optimiser can get one particular shape wrong, and say nothing."""
+    engine = open_backend("openvino", "fp32").load({graph_file("new"): onnx}, "new")
+    for name, buffer in engine.inputs.items():
+        buffer.upload(inputs[name].numpy())
+    engine.run()
+    with torch.no_grad():
+        results = model(*inputs.values())
+    for name, result in zip(outputs, results if isinstance(results, tuple) else [results], strict=True):
+        expected = result.numpy()
+        # Not every value: a threshold in a graph can fall either way for a few.
+        if np.isclose(engine.outputs[name].download(), expected, tolerance, tolerance * expected.std()).mean() < 0.98:
+            raise SetupError(
+                f"OpenVINO computes {name!r} of the exported {type(model).__name__} differently from torch, so it "
+                "will not be used. Try another version of openvino, and report this."
+            )
 
 
 def _halve_weights(graph: ir.Graph) -> None:
@@ -46,9 +73,7 @@ def _halve_weights(graph: ir.Graph) -> None:
         tensor = value.const_value
         if tensor is None or tensor.dtype != ir.DataType.FLOAT or tensor.size <= _SMALL:
             continue
-        half = ir.val(
-            f"{name}.half", const_value=ir.tensor(tensor.numpy().astype(np.float16), name=f"{name}.half")
-        )
+        half = ir.val(f"{name}.half", const_value=ir.tensor(tensor.numpy().astype(np.float16), name=f"{name}.half"))
         cast = ir.node("Cast", [half], {"to": int(ir.DataType.FLOAT)})
         cast.outputs[0].name = f"{name}.float"
         value.replace_all_uses_with(cast.outputs[0])

@@ -28,10 +28,8 @@ def patch_grid(height: int, width: int, patches: int, longest: int = 64) -> tupl
 
 def describer_graph(checkpoint: Path, objects: int) -> Files:
     def export() -> bytes:
-        images = torch.zeros(objects + 1, 3, describer.SIZE, describer.SIZE)
-        return to_onnx(
-            describer.Describer(describer.load_describer(checkpoint)), {"images": images}, ["vectors"]
-        )
+        images = torch.randn(objects + 1, 3, describer.SIZE, describer.SIZE)
+        return to_onnx(describer.Describer(describer.load_describer(checkpoint)), {"images": images}, ["vectors"])
 
     return _cached("describer", export, file_checksum(checkpoint), objects)
 
@@ -41,17 +39,15 @@ def sam_graphs(checkpoint: Path, height: int, width: int) -> Files:
     model = cache(lambda: sam.load_sam(checkpoint))
 
     def encoder() -> bytes:
-        image = torch.zeros(1, 3, rows * sam.PATCH, columns * sam.PATCH)
+        image = torch.randn(1, 3, rows * sam.PATCH, columns * sam.PATCH)
         # In FP32, ViT-H would pass the 2 GiB that one ONNX file can hold.
-        return to_onnx(
-            sam.SamEncoder(model(), rows, columns), {"image": image}, ["embedding"], half_weights=True
-        )
+        return to_onnx(sam.SamEncoder(model(), rows, columns), {"image": image}, ["embedding"], half_weights=True)
 
     def decoder() -> bytes:
         inputs = {
-            "embedding": torch.zeros(1, 256, rows, columns),
-            "points": torch.zeros(SAM_BATCH, 2, 2),
-            "kinds": torch.zeros(SAM_BATCH, 2, dtype=torch.int32),
+            "embedding": 0.15 * torch.randn(1, 256, rows, columns),
+            "points": sam.PATCH * min(rows, columns) * torch.rand(SAM_BATCH, 2, 2),
+            "kinds": torch.ones(SAM_BATCH, 2, dtype=torch.int32),
         }
         return to_onnx(sam.SamDecoder(model(), rows, columns), inputs, ["logits", "quality"])
 
@@ -63,7 +59,7 @@ def dino_graph(height: int, width: int) -> Files:
     checkpoint, (rows, columns) = dino.find_dino(), patch_grid(height, width, DINO_PATCHES)
 
     def export() -> bytes:
-        image = torch.zeros(1, 3, rows * dino.PATCH, columns * dino.PATCH)
+        image = torch.randn(1, 3, rows * dino.PATCH, columns * dino.PATCH)
         model = dino.DinoPatches(dino.load_dino(checkpoint), rows, columns)
         return to_onnx(model, {"image": image}, ["features", "keys", "attention"])
 

@@ -52,9 +52,7 @@ def demo(
 
 @app.command()
 def record(
-    output: Annotated[
-        Path, Option("-o", "--output", help="A new folder, or a matching recording to add to.")
-    ],
+    output: Annotated[Path, Option("-o", "--output", help="A new folder, or a matching recording to add to.")],
     camera: Annotated[str, Option(help="sim or sim:VIEW.")] = "sim",
     robot: Annotated[str, Option(help="sim.")] = "sim",
     task: Task = "rubbish-in-bin",
@@ -79,17 +77,11 @@ def teach(
     objects: Annotated[
         list[str] | None, Option("--object", help="NAME=X,Y or NAME=X0,Y0,X1,Y1; once for each.")
     ] = None,
-    frame: Annotated[
-        int, Option(help="The frame of the first episode that the objects are pointed at in.")
-    ] = 0,
+    frame: Annotated[int, Option(help="The frame of the first episode that the objects are pointed at in.")] = 0,
     locator: Annotated[str, Option(help="distilled, detect or track.")] = "distilled",
     what: Annotated[str, Option(help="liv, clip-rn50, or the path of LIV's model.pt.")] = "liv",
-    sam: Annotated[
-        str, Option(help="vit-b, vit-l, vit-h, or the path of one of Meta's checkpoints.")
-    ] = "vit-b",
-    labels: Annotated[
-        int | None, Option(min=2, max=2000, help="Frames to label, in place of the default.")
-    ] = None,
+    sam: Annotated[str, Option(help="vit-b, vit-l, vit-h, or the path of one of Meta's checkpoints.")] = "vit-b",
+    labels: Annotated[int | None, Option(min=2, max=2000, help="Frames to label, in place of the default.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
 ) -> None:
@@ -151,9 +143,7 @@ def run(
     rate: Annotated[float | None, Option(help="Hz. Default: the demonstrations', or the file's.")] = None,
     episodes: Episodes = 1,
     seed: Seed = 0,
-    disturb: Annotated[
-        bool, Option("--disturb", help="In simulation, move the target during the reach.")
-    ] = False,
+    disturb: Annotated[bool, Option("--disturb", help="In simulation, move the target during the reach.")] = False,
     report: Report = None,
 ) -> None:
     """Loop from camera to slots to policy to robot, at a fixed rate."""
@@ -163,9 +153,7 @@ def run(
 
 
 @app.command()
-def info(
-    path: Annotated[Path, Argument(help="A plan, a video or a recording.")], as_json: Json = False
-) -> None:
+def info(path: Annotated[Path, Argument(help="A plan, a video or a recording.")], as_json: Json = False) -> None:
     """Say what a plan or a source holds."""
     from ocr_rt.commands.info import describe, in_words
 

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from ocr_rt.errors import UsageError
+
 
 def cache_folder(name: str) -> Path:
     """A folder for results that can be computed again."""
@@ -13,6 +17,17 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("OCR_RT_CACHE") or base) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps other commands from writing `path`. The lock ends with the process, however that ends."""
+    try:
+        lock = FileLock(cache_folder("locks") / fingerprint(str(path.resolve())), timeout=0).acquire()
+    except Timeout as error:
+        raise UsageError(f"Another command is writing {path}. Wait for it to end.") from error
+    with lock:
+        yield
 
 
 @contextmanager

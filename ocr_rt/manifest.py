@@ -61,6 +61,7 @@ class Manifest(Record):
     policy: PolicySpec | None = None
     rig: Rig | None = None
     engines: tuple[EngineSpec, ...] = ()
+    made_by_demo: bool = False  # and so the demo may replace it
     provenance: dict[str, str] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)  # every other member's SHA-256
 

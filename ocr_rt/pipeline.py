@@ -26,9 +26,7 @@ def require_policy(manifest: Manifest) -> None:
     if manifest.policy is None:
         raise PlanError(f"The plan has no policy yet, so it cannot move an arm. {remedy}")
     if manifest.policy_is_stale:
-        raise PlanError(
-            f"The plan was taught again after its policy was trained, so it will not move an arm. {remedy}"
-        )
+        raise PlanError(f"The plan was taught again after its policy was trained, so it will not move an arm. {remedy}")
 
 
 def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) -> None:
@@ -85,9 +83,7 @@ class Pipeline:
         if self._policy is None:
             require_policy(self.manifest)
         if observation.state is None or self._spec.camera not in observation.frames:
-            raise UsageError(
-                f"The policy needs the robot's state, and a frame under the name {self._spec.camera!r}."
-            )
+            raise UsageError(f"The policy needs the robot's state, and a frame under the name {self._spec.camera!r}.")
         assert self._policy is not None
         slots = self.encode(observation.frames[self._spec.camera].rgb)
         with self._stage("policy"):

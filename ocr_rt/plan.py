@@ -7,16 +7,15 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from ocr_rt.errors import PlanError
-from ocr_rt.files import cache_folder, checksum, fingerprint, replacing
+from ocr_rt.files import checksum, locked, replacing
 from ocr_rt.manifest import FORMAT, Manifest
 from ocr_rt.schema import first_fault
 
@@ -65,9 +64,7 @@ class _Archive(Mapping[str, bytes]):
                 return data
         except _DAMAGE:
             pass
-        raise PlanError(
-            f"{self._archive.filename} is damaged: {name} is missing or fails its checksum. {_REMEDY}"
-        )
+        raise PlanError(f"{self._archive.filename} is damaged: {name} is missing or fails its checksum. {_REMEDY}")
 
     def __contains__(self, name: object) -> bool:
         return name in self._checksums
@@ -101,17 +98,13 @@ def read_plan(path: Path) -> Plan:
     try:
         archive = zipfile.ZipFile(path)
         if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-            raise PlanError(
-                f"{path} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GiB, which is the limit for a plan."
-            )
+            raise PlanError(f"{path} unpacks to over {_MAX_UNPACKED_BYTES >> 30} GiB, which is the limit for a plan.")
         with archive.open(_MANIFEST) as member:
             content = json.loads(member.read(_MAX_MANIFEST_BYTES))
         version = content["format"]
     except (*_DAMAGE, ValueError, TypeError) as error:
         cut_short = magic.startswith(b"PK") and not zipfile.is_zipfile(path)
-        raise PlanError(
-            f"{path} is {'truncated' if cut_short else 'not an ocr-rt plan'}. {_REMEDY}"
-        ) from error
+        raise PlanError(f"{path} is {'truncated' if cut_short else 'not an ocr-rt plan'}. {_REMEDY}") from error
     if isinstance(version, int) and version > FORMAT:
         raise PlanError(f"{path} has format {version}, and this ocr-rt reads up to {FORMAT}. Upgrade ocr-rt.")
     try:
@@ -122,9 +115,7 @@ def read_plan(path: Path) -> Plan:
 
 
 def write_archive(path: Path, plan: Plan) -> None:
-    with zipfile.ZipFile(
-        path, "w"
-    ) as archive:  # not compressed: weights do not shrink, and this loads faster
+    with zipfile.ZipFile(path, "w") as archive:  # not compressed: weights do not shrink, and this loads faster
         checksums = {}
         for name in sorted(plan.files):
             archive.writestr(zipfile.ZipInfo(name), data := plan.files[name])
@@ -150,15 +141,9 @@ def editing(path: Path) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
                 with replacing(previous) as copy, path.open("rb") as old, copy.open("wb") as new:
                     shutil.copyfileobj(old, new)
 
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(cache_folder("locks") / fingerprint(str(path)), timeout=0))
-        except Timeout as error:
-            raise PlanError(f"Another command is writing {path}. Wait for it to end.") from error
+    with locked(path):
         if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-            raise PlanError(
-                f"{path.parent} is not a folder that can be written. Create it, or choose another."
-            )
+            raise PlanError(f"{path.parent} is not a folder that can be written. Create it, or choose another.")
         _plan_at(previous)
         yield _plan_at(path), save
 

@@ -35,9 +35,7 @@ class Limits(Record):
         low = np.maximum(self.workspace.low, workspace.low)
         high = np.minimum(self.workspace.high, workspace.high)
         if np.any(low > high):
-            raise PlanError(
-                "The plan's workspace lies outside the rig's. Train it on this rig's demonstrations."
-            )
+            raise PlanError("The plan's workspace lies outside the rig's. Train it on this rig's demonstrations.")
         return self.model_copy(update={"workspace": Workspace(low=tuple(low), high=tuple(high))})
 
 

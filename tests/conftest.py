@@ -8,6 +8,7 @@ from hypothesis import settings
 from support import succeeds
 
 from ocr_rt.commands.record import record
+from ocr_rt.export.teaching.teach import teach  # loads torch before any World: see ocr_rt.sim
 from ocr_rt.sim.expert import point_at_objects
 from ocr_rt.sim.world import DEMONSTRATION, World
 
@@ -55,8 +56,6 @@ def demo_plan(demo_folder):
 
 @pytest.fixture(scope="session")
 def detect_plan(tmp_path_factory, recording, objects):
-    from ocr_rt.export.teaching.teach import teach
-
     path = tmp_path_factory.mktemp("detect") / "detect.plan"
     teach([recording], path, objects, locator="detect", what="clip-rn50")
     return path

@@ -59,12 +59,8 @@ def test_the_demo_replaces_only_its_own_plan(detect_plan, tmp_path):
 
 def test_run_follows_rubbish_that_is_moved_without_torch_or_writing_the_plan(demo_plan, tmp_path):
     before = demo_plan.stat().st_mtime_ns
-    arguments = command(
-        "--engine", demo_plan, "--disturb", "--report", tmp_path / "r.json", module="ocr_rt.run"
-    )
-    log = subprocess.run(
-        [sys.executable, "-X", "importtime", *arguments[1:]], capture_output=True, text=True
-    ).stderr
+    arguments = command("--engine", demo_plan, "--disturb", "--report", tmp_path / "r.json", module="ocr_rt.run")
+    log = subprocess.run([sys.executable, "-X", "importtime", *arguments[1:]], capture_output=True, text=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "mujoco" in imported and not imported & {"torch", "ocr_rt.export", "openvino_telemetry.main"}
     assert json.loads((tmp_path / "r.json").read_text())["successes"] == 1
@@ -93,10 +89,7 @@ def test_slots_are_the_objects_masks_and_clips_vectors_of_the_masked_frames(pipe
         assert iou(mask, truth == index + 1) > 0.8
         assert slots.boxes[index].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
         np.testing.assert_allclose(slots.centroids[index], [x.mean() + 0.5, y.mean() + 0.5], atol=1e-3)
-    images = (
-        torch.tensor(np.array([rgb, *(rgb * mask[..., None] for mask in slots.masks)])).permute(0, 3, 1, 2)
-        / 255
-    )
+    images = torch.tensor(np.array([rgb, *(rgb * mask[..., None] for mask in slots.masks)])).permute(0, 3, 1, 2) / 255
     mean, std = torch.tensor([[0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]])[
         ..., None, None
     ]
@@ -138,11 +131,7 @@ def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(demo
     assert {name: slots[name].shape for name in slots} == shapes and slots["frame"].tolist() == [0, 15, 30]
     y, x = np.nonzero(cv2.imread(str(folder / "masks/000015.png"), cv2.IMREAD_UNCHANGED) == 2)
     assert slots["boxes"][1, 1].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
-    assert (
-        Video.open(folder / "overlay.mp4").frames
-        == json.loads((folder / "report.json").read_text())["frames"]
-        == 3
-    )
+    assert Video.open(folder / "overlay.mp4").frames == json.loads((folder / "report.json").read_text())["frames"] == 3
 
 
 def test_build_records_its_engines_and_info_shows_them(demo_plan, tmp_path):
@@ -155,9 +144,7 @@ def test_build_records_its_engines_and_info_shows_them(demo_plan, tmp_path):
 
 
 def test_the_latency_benchmark_reports_each_stage(demo_plan):
-    report = json.loads(
-        succeeds("--engine", demo_plan, "--frames", 2, "--json", module="bench.latency").stdout
-    )
+    report = json.loads(succeeds("--engine", demo_plan, "--frames", 2, "--json", module="bench.latency").stdout)
     assert set(report) >= REPORTED and list(report["stages_ms"]) == ["locate", "crop", "describe", "policy"]
 
 

@@ -53,9 +53,7 @@ class IdealArm:
 
 def drive(arm, pilot, seconds=10, workspace=None):
     clock = FakeClock()
-    Loop(StillCamera(), arm, clock, 10, workspace).run(
-        lambda _: pilot(clock.now()), lambda tick: None, seconds
-    )
+    Loop(StillCamera(), arm, clock, 10, workspace).run(lambda _: pilot(clock.now()), lambda tick: None, seconds)
     return clock.now()
 
 
@@ -77,17 +75,13 @@ def test_the_arm_passes_each_waypoint_and_closes_only_on_arrival():
     took = drive(arm, lambda _: go((0.7, 0, 0.3, False), (0.7, 0, 0.1, True)))
     assert np.linalg.norm(arm.path - [0.7, 0, 0.3], axis=1).min() < 0.015
     first_closed = [command.gripper_closed for command in arm.commands].index(True)
-    np.testing.assert_allclose(
-        arm.path[first_closed - 2 :], [[0.7, 0, 0.1]] * (len(arm.path) - first_closed + 2)
-    )
+    np.testing.assert_allclose(arm.path[first_closed - 2 :], [[0.7, 0, 0.1]] * (len(arm.path) - first_closed + 2))
     assert took < 3 and arm.stopped and arm.closed
 
 
 def test_a_new_answer_moves_the_target_but_not_a_waypoint_that_is_passed():
     arm = IdealArm()
-    drive(
-        arm, lambda t: go((0.6, 0 if t < 0.8 else -0.3, 0.3, False), (0.6, 0 if t < 0.8 else 0.1, 0.1, True))
-    )
+    drive(arm, lambda t: go((0.6, 0 if t < 0.8 else -0.3, 0.3, False), (0.6, 0 if t < 0.8 else 0.1, 0.1, True)))
     np.testing.assert_allclose(arm.pose.position, [0.6, 0.1, 0.1])
     assert arm.path[:, 1].min() >= 0
 
@@ -110,9 +104,7 @@ def test_no_command_passes_the_speed_limits_or_the_workspace(seed):
 
     def wild(_):
         position = random.uniform([-0.02, -0.52, -0.02], [1.02, 0.52, 0.52])
-        return Waypoints(
-            (Waypoint(Pose(position, Rotation.random(random_state=random).as_quat()), False),), False
-        )
+        return Waypoints((Waypoint(Pose(position, Rotation.random(random_state=random).as_quat()), False),), False)
 
     drive(arm, wild, seconds=2)
     poses += [command.base_from_tool for command in arm.commands]

@@ -37,9 +37,7 @@ def test_playback_gives_the_newest_frame_and_ends_with_the_file(tmp_path):
     assert seen == [0, 0, 1, 7, 19, None]
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda _: b"", lambda _: b"not a video" * 99, lambda data: data[: len(data) // 2]]
-)
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda _: b"not a video" * 99, lambda data: data[: len(data) // 2]])
 def test_an_unreadable_video_is_named(tmp_path, damage):
     path = make_video(tmp_path / "clip.mp4", greys(20)).path
     path.write_bytes(damage(path.read_bytes()))

@@ -14,7 +14,7 @@ from transformers import SamModel
 
 from ocr_rt.engines.select import open_backend
 from ocr_rt.episodes.source import open_source
-from ocr_rt.errors import PlanError, WeightsError
+from ocr_rt.errors import PlanError, SetupError, WeightsError
 from ocr_rt.export.models import dino, sam
 from ocr_rt.export.models.describer import load_describer
 from ocr_rt.export.models.policies import POLICIES, Policy
@@ -113,18 +113,14 @@ def test_dino_is_transformers_dinov2(detect_plan, rgb):
     features = torch.nn.functional.normalize(expected.last_hidden_state[0, 1:], dim=1)
     attention = expected.attentions[-1][0, :, 0, 1:]
     assert_matches(outputs["features"], features.reshape(24, 32, -1))
-    assert_matches(
-        outputs["attention"], (attention / attention.mean(1, keepdim=True)).mean(0).reshape(24, 32), 1e-3
-    )
+    assert_matches(outputs["attention"], (attention / attention.mean(1, keepdim=True)).mean(0).reshape(24, 32), 1e-3)
 
 
 def test_sams_graphs_are_their_torch_models(detect_plan, rgb):
     files, model = read_plan(detect_plan).files, sam.load_sam(sam.find_sam("vit-b"))
     image = torch.from_numpy(resize_input(rgb, 42 * 16, 56 * 16))
     embedding = sam.SamEncoder(model, 42, 56)(image)
-    assert_matches(
-        evaluate(files, "sam_encoder", image=image)["embedding"], embedding, 3e-3
-    )  # its weights are halved
+    assert_matches(evaluate(files, "sam_encoder", image=image)["embedding"], embedding, 3e-3)  # its weights are halved
     points, kinds = 600 * torch.rand(4, 2, 2), torch.tensor([[1, -1], [2, 3]] * 2)
     logits, quality = sam.SamDecoder(model, 42, 56)(embedding, points, kinds)
     outputs = evaluate(files, "sam_decoder", embedding=embedding, points=points, kinds=kinds)
@@ -174,9 +170,18 @@ def test_the_student_drops_a_stray_blob_and_keeps_a_split_object():
     assert torch.equal(StudentScores(torch.nn.Identity())(logits).argmax(0) == 1, expected)
 
 
+def test_a_graph_that_disagrees_with_its_model_is_refused():
+    class Fickle(torch.nn.Module):
+        def forward(self, x):
+            return x * (2 if torch.compiler.is_exporting() else 3)
+
+    with pytest.raises(SetupError, match="differently from torch"):
+        to_onnx(Fickle(), {"x": torch.randn(8)}, ["y"])
+
+
 @pytest.mark.parametrize("kind", POLICIES)
 def test_a_policy_is_its_torch_model_and_builds_in_tensorrt(kind):
-    shapes = {"scene": (1024,), "what": (3, 1024), "where": (3, 8), "state": (11,), "poses": (2, 9)}
+    shapes = {"scene": (1024,), "what": (2, 1024), "where": (2, 8), "state": (11,), "poses": (2, 9)}
     data = {name: torch.randn(5, *shape) for name, shape in shapes.items()}
     policy = Policy(kind, data).eval()
     onnx, inputs = (
@@ -191,9 +196,7 @@ def test_a_policy_is_its_torch_model_and_builds_in_tensorrt(kind):
 
 def test_every_graph_of_both_plans_builds_in_tensorrt(demo_plan, detect_plan):
     graphs = {
-        name: plan.files[graph_file(name)]
-        for plan in map(read_plan, (demo_plan, detect_plan))
-        for name in plan.graphs
+        name: plan.files[graph_file(name)] for plan in map(read_plan, (demo_plan, detect_plan)) for name in plan.graphs
     }
     assert set(graphs) == {"student", "describer", "policy", "sam_encoder", "sam_decoder", "dino"}
     for name, onnx in graphs.items():

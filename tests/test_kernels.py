@@ -19,9 +19,7 @@ def resize(planes, height, width):
     for axis, size in (-2, height), (-1, width):
         old = planes.shape[axis]
         at = (np.arange(size) + 0.5) * old / size - 0.5
-        planes = np.apply_along_axis(
-            lambda line, at=at: np.interp(at, np.arange(len(line)), line), axis, planes
-        )
+        planes = np.apply_along_axis(lambda line, at=at: np.interp(at, np.arange(len(line)), line), axis, planes)
     return planes
 
 
@@ -29,9 +27,7 @@ def rectangles(random, count, height, width):
     """Some are empty, and set pixels hold any value but 0."""
     masks = np.zeros((count, height, width), np.uint8)
     for mask in masks:
-        (top, bottom), (left, right) = (
-            np.sort(random.integers(side + 1, size=2)) for side in (height, width)
-        )
+        (top, bottom), (left, right) = (np.sort(random.integers(side + 1, size=2)) for side in (height, width))
         mask[top:bottom, left:right] = random.integers(1, 256)
     return masks * (random.random(masks.shape) < 0.9)
 
@@ -58,15 +54,11 @@ def test_masked_crop_is_torchs_resize_at_a_cameras_size():
     out = np.empty((1, 3, 224, 224), np.float32)
     _kernels.masked_crop(image, None, out, (0, 0, 0), (1, 1, 1))
     whole = torch.tensor(image).permute(2, 0, 1)[None].double() / 255
-    np.testing.assert_allclose(
-        out, torch.nn.functional.interpolate(whole, (224, 224), mode="bilinear"), atol=1e-6
-    )
+    np.testing.assert_allclose(out, torch.nn.functional.interpolate(whole, (224, 224), mode="bilinear"), atol=1e-6)
 
 
 @given(seeds, st.integers(1, 24), sides, sides, st.sampled_from([0, 0.25, 1]), st.sampled_from([0, 0.5, 1]))
-def test_mask_nms_chooses_greedily_by_foreground_area(
-    seed, count, height, width, max_overlap, max_background
-):
+def test_mask_nms_chooses_greedily_by_foreground_area(seed, count, height, width, max_overlap, max_background):
     random = np.random.default_rng(seed)
     masks, foreground = (
         rectangles(random, count, height, width),
@@ -82,9 +74,7 @@ def test_mask_nms_chooses_greedily_by_foreground_area(
     expected, taken = [], np.zeros_like(foreground)
     for index in sorted(range(count), key=lambda index: -(masks[index] & foreground).sum()):
         mask = masks[index]
-        on_foreground = (mask & foreground).any() and (
-            mask & ~foreground
-        ).sum() <= max_background * mask.sum()
+        on_foreground = (mask & foreground).any() and (mask & ~foreground).sum() <= max_background * mask.sum()
         if on_foreground and (mask & taken).sum() <= max_overlap * mask.sum():
             expected.append(index)
             taken |= mask
@@ -102,9 +92,7 @@ def test_roi_pool_is_the_mean_feature_under_each_mask(seed, count, height, width
 
     _kernels.roi_pool(features, masks, out)
 
-    cell_y, cell_x = (
-        (2 * np.arange(n) + 1) * cells // (2 * n) for n, cells in ((height, rows), (width, columns))
-    )
+    cell_y, cell_x = ((2 * np.arange(n) + 1) * cells // (2 * n) for n, cells in ((height, rows), (width, columns)))
     per_pixel = features[cell_y][:, cell_x].astype(float)
     expected = [per_pixel[mask > 0].mean(axis=0) if mask.any() else np.zeros(channels) for mask in masks]
     np.testing.assert_allclose(out, expected, atol=1e-5)

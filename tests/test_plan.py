@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from ocr_rt.errors import PlanError
+from ocr_rt.errors import PlanError, UsageError
 from ocr_rt.manifest import Manifest, PerceptionSpec
 from ocr_rt.perception.image import IMAGENET
 from ocr_rt.plan import Plan, editing, read_plan
@@ -55,11 +55,7 @@ def test_a_writer_keeps_the_previous_plan_and_a_reader_keeps_its_own(path):
     opened = read_plan(path)
     store(path, b"second")
     assert content_of(path) == b"second"
-    assert (
-        content_of(path.with_name("task.plan.previous"))
-        == opened.files["graphs/student.onnx"]
-        == b"first" * 100
-    )
+    assert content_of(path.with_name("task.plan.previous")) == opened.files["graphs/student.onnx"] == b"first" * 100
 
 
 def test_a_write_that_is_interrupted_leaves_the_old_plan_and_no_litter(path):
@@ -73,7 +69,7 @@ def test_a_write_that_is_interrupted_leaves_the_old_plan_and_no_litter(path):
 
 
 def test_a_second_writer_is_refused(path):
-    with editing(path), pytest.raises(PlanError, match="Another command is writing"):
+    with editing(path), pytest.raises(UsageError, match="Another command is writing"):
         store(path, b"second")
 
 

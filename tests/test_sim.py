@@ -82,9 +82,7 @@ def test_disturb_moves_the_rubbish_ten_centimetres(world):
     world.reset(EVALUATION, 0, 0, disturb=True)
     before = layout(world)
     world.sleep_until(1.0)
-    np.testing.assert_allclose(
-        np.linalg.norm((layout(world) - before)[:, :2], axis=1), [0, 0.1, 0, 0], atol=0.005
-    )
+    np.testing.assert_allclose(np.linalg.norm((layout(world) - before)[:, :2], axis=1), [0, 0.1, 0, 0], atol=0.005)
 
 
 def test_a_stopped_arm_stays_where_it_is(world):

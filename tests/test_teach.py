@@ -67,6 +67,7 @@ def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, 
     session = pipeline._locator._tracker._session
     assert not session.processed_frames
     assert [sum(map(len, kept.values())) for kept in session.output_dict_per_obj.values()] == [3, 3]
+    assert "2 frames" in succeeds("run", "--engine", tmp_path / "track.plan", "--rate", 0.1).stderr
 
 
 def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(

@@ -22,9 +22,7 @@ from ocr_rt.sim.world import DEMONSTRATION
 def states_from(*rows):
     """Each row is x, z, joint speed, and the gripper: "open", "closed", or either with "ing" while it moves."""
     return [
-        RobotState(
-            pose(x, 0, z), 0, grip.startswith("clos"), grip.endswith("ing"), joint_speeds=np.full(7, speed)
-        )
+        RobotState(pose(x, 0, z), 0, grip.startswith("clos"), grip.endswith("ing"), joint_speeds=np.full(7, speed))
         for x, z, speed, grip in rows
     ]
 
@@ -60,9 +58,7 @@ def test_the_keyframes_of_a_demonstration_are_the_experts_script(recording, worl
 
 
 def test_a_stroke_keeps_its_corners_when_it_has_too_many_keyframes():
-    states = states_from(
-        *((x, z, 0, "open") for x, z in [(0, 0), (0, 0.1), (0, 0.2), (0.1, 0.2), (0.2, 0.2)])
-    )
+    states = states_from(*((x, z, 0, "open") for x, z in [(0, 0), (0, 0.1), (0, 0.2), (0.1, 0.2), (0.2, 0.2)]))
     assert fit_keyframes(Stroke(0, (1, 2, 3, 4), True, True), states, 2) == [2, 4]
     assert fit_keyframes(Stroke(0, (2, 4), True, True), states, 3) == [2, 2, 4]
 
@@ -87,9 +83,7 @@ def test_a_policy_learns_to_go_to_its_object_and_not_to_recognise_episodes(kind)
             "ahead": np.ones((400, 1), np.float32),
         }
 
-    assert (
-        errors_mm(fit(kind, examples(0), steps=600, seed=0), examples(1)).mean() < 15
-    )  # the mean pose scores 150
+    assert errors_mm(fit(kind, examples(0), steps=600, seed=0), examples(1)).mean() < 15  # the mean pose scores 150
 
 
 def test_exclude_reads_lists_and_ranges():
@@ -99,9 +93,7 @@ def test_exclude_reads_lists_and_ranges():
             parse_episodes(text, 20)
 
 
-def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(
-    demo_plan, recording, tmp_path, monkeypatch
-):
+def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(demo_plan, recording, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 

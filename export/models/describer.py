@@ -4,7 +4,7 @@ from pathlib import Path
 
 import timm
 import torch
-from timm.models.byobnet import checkpoint_filter_fn
+from timm.models.byobnet import ByobNet, checkpoint_filter_fn
 from torch import Tensor, nn
 
 from ocr_rt.errors import WeightsError
@@ -27,7 +27,7 @@ def find_describer(what: str) -> Path:
     return Path(what)
 
 
-def load_describer(checkpoint: Path) -> nn.Module:
+def load_describer(checkpoint: Path) -> ByobNet:
     """From LIV's model.pt, or a state dictionary with OpenAI's or timm's names."""
     content = read_checkpoint(checkpoint)
     weights = content.get("liv", content)
@@ -44,7 +44,7 @@ class Describer(nn.Module):
     comes after the weighted sum: two products with one token, where the stock model makes them with fifty.
     """
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: ByobNet) -> None:
         super().__init__()
         self.model = model
 
@@ -54,9 +54,7 @@ class Describer(nn.Module):
         tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], dim=1) + pool.pos_embed
         by_head = pool.num_heads, pool.head_dim, -1
         query = (pool.q(tokens[:, 0]) * pool.scale).unflatten(1, by_head[:2]).transpose(0, 1)  # (heads, N, d)
-        probes = (query @ pool.k.weight.view(by_head)).transpose(
-            0, 1
-        )  # the keys' bias cancels in the softmax
+        probes = (query @ pool.k.weight.view(by_head)).transpose(0, 1)  # the keys' bias cancels in the softmax
         mixed = (probes @ tokens.transpose(1, 2)).softmax(-1) @ tokens  # (N, heads, C)
         values = mixed.transpose(0, 1) @ pool.v.weight.view(by_head).transpose(1, 2)
         return pool.proj(values.transpose(0, 1).flatten(1) + pool.v.bias)

@@ -1,6 +1,7 @@
 """The paper's two policies: self-attention over the slots, and an MLP over their concatenation."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -54,8 +55,10 @@ class Attend(nn.Module):
         scene, *slots, state = parts
         tokens = torch.stack([self.scene(scene), *map(self.slot, slots), self.state(state)], dim=1)
         tokens = F.silu(tokens + self.identity)
-        query, key, value = self.qkv(tokens).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        # Written with no transposes: OpenVINO 2026.5 drops the last one when tokens are as many as heads.
+        query, key, value = self.qkv(tokens).unflatten(2, (3, HEADS, -1)).unbind(2)
+        scores = (query[:, :, None] * key[:, None]).sum(4, keepdim=True) * (WIDTH // HEADS) ** -0.5
+        attended = (scores.softmax(2) * value[:, None]).sum(2).flatten(2)
         return (tokens + self.out(attended)).sum(1)
 
 
@@ -72,14 +75,12 @@ class Policy(nn.Module):
     def __init__(self, kind: str, data: Mapping[str, Tensor]) -> None:
         super().__init__()
         objects, size = data["what"].shape[1:]
-        self.vectors = Standardise(
-            torch.cat([data["scene"][:, None], data["what"]], dim=1), 1e-6, shared=True
-        )
+        self.vectors = Standardise(torch.cat([data["scene"][:, None], data["what"]], dim=1), 1e-6, shared=True)
         self.where, self.state = Standardise(data["where"], 0.1), Standardise(data["state"], 0.1)
         self.poses = Standardise(data["poses"], 0.03)
         self.squeeze = nn.Linear(size, _WHAT_WIDTH, bias=False)
         slot_size = _WHAT_WIDTH + data["where"].shape[2]
-        self.gather = POLICIES[kind]([_WHAT_WIDTH, *[slot_size] * objects, data["state"].shape[1]])
+        self.gather: Any = POLICIES[kind]([_WHAT_WIDTH, *[slot_size] * objects, data["state"].shape[1]])
         outputs = data["poses"][0].numel() + 2
         self.head = nn.Sequential(
             nn.Linear(self.gather.width, WIDTH),
@@ -93,9 +94,7 @@ class Policy(nn.Module):
         vectors = self.vectors(torch.cat([scene[:, None], what], dim=1))
         vectors = self.squeeze(vectors) * vectors.shape[2] ** -0.5
         if self.training:
-            vectors = (vectors + 0.5 * torch.randn_like(vectors)) * (
-                torch.rand_like(vectors[..., :1]) > _WHAT_DROPOUT
-            )
+            vectors = (vectors + 0.5 * torch.randn_like(vectors)) * (torch.rand_like(vectors[..., :1]) > _WHAT_DROPOUT)
             noise = torch.zeros_like(state)
             noise[:, :3].normal_(0, _POSITION_NOISE)
             state = state + noise

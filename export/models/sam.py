@@ -124,8 +124,6 @@ class SamDecoder(nn.Module):
         image = (embedding + self.prompts.no_mask_embed.weight[..., None, None]).expand(batch, -1, -1, -1)
         tokens, pixels = decoder.transformer(image, self.positions, torch.cat([queries, prompts], dim=1))
         pixels = decoder.output_upscaling(pixels.transpose(1, 2).reshape(image.shape))
-        filters = torch.stack(
-            [mlp(tokens[:, 1 + i]) for i, mlp in enumerate(decoder.output_hypernetworks_mlps)], 1
-        )
+        filters = torch.stack([mlp(tokens[:, 1 + i]) for i, mlp in enumerate(decoder.output_hypernetworks_mlps)], 1)
         logits = (filters @ pixels.flatten(2)).unflatten(2, pixels.shape[2:])
         return logits, decoder.iou_prediction_head(tokens[:, 0])

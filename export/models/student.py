@@ -15,9 +15,7 @@ _SPECK = 0.004  # of a window of 40x40 input pixels
 
 
 def _conv(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(
-        inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False
-    )
+    convolution = nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
@@ -70,7 +68,5 @@ class StudentScores(nn.Module):
         claimed = (objects >= logits.amax(1, keepdim=True)).float()
         density = F.avg_pool2d(F.avg_pool2d(claimed, 4), 5, stride=1, padding=2)
         solid = density >= (_STRAY * density.amax((2, 3), keepdim=True)).clamp(min=_SPECK)
-        near = F.interpolate(
-            F.max_pool2d(solid.float(), 5, stride=1, padding=2), scale_factor=4, mode="nearest"
-        )
+        near = F.interpolate(F.max_pool2d(solid.float(), 5, stride=1, padding=2), scale_factor=4, mode="nearest")
         return torch.cat([background, objects - 100 * (1 - near)], dim=1)[0]

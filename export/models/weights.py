@@ -29,9 +29,7 @@ def download(repository: str, filename: str = "model.safetensors", advice: str =
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Tensors and plain containers only: a checkpoint never runs code."""
     try:
-        content = (
-            load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-        )
+        content = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except Exception as error:  # a damaged file can make either library raise nearly anything
         raise WeightsError(
             f"{path} is not a checkpoint of plain tensors ({type(error).__name__}). Download it again."

@@ -52,9 +52,7 @@ class Augmenter:
     def _anywhere(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         return self._view(index, self._random.uniform(0, self._examples[index].labels.shape[::-1]), 12, 0)
 
-    def _view(
-        self, index: int, centre: np.ndarray, turn: float, reach: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _view(self, index: int, centre: np.ndarray, turn: float, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """A canvas on which `centre` lies within `reach` of a side from the middle, turned by up to `turn` degrees."""
         example, random = self._examples[index], self._random
         scale = 2 * self._input_width / example.labels.shape[1] * np.exp(random.uniform(-0.25, 0.25))
@@ -75,8 +73,6 @@ class Augmenter:
         return np.clip(rgb * gain + noise + np.float32(random.uniform(-10, 10)), 0, 255).astype(np.uint8)
 
 
-def _paste(
-    rgb: np.ndarray, labels: np.ndarray, cut: np.ndarray, cut_labels: np.ndarray, where: np.ndarray
-) -> None:
+def _paste(rgb: np.ndarray, labels: np.ndarray, cut: np.ndarray, cut_labels: np.ndarray, where: np.ndarray) -> None:
     cv2.copyTo(cut, where.view(np.uint8), rgb)
     cv2.copyTo(cut_labels, where.view(np.uint8), labels)

@@ -12,9 +12,7 @@ _PART = 0.15  # of an object
 _VOTES = 0.75
 
 
-def fit_background(
-    keys: np.ndarray, attention: np.ndarray, cover: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def fit_background(keys: np.ndarray, attention: np.ndarray, cover: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Clusters (n, C) of keys (images, patches, C), and whether each is foreground.
 
     A cluster is foreground if the class token attends to it, by attention (images, patches), in most images

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ocr_rt.perception.image import resize_input
 from ocr_rt.plan import Files, graph_file
 
 from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
@@ -22,21 +23,20 @@ _PATCHES = 20 * 15  # 320x240
 
 
 def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> Files:
-    rows, columns = patch_grid(*examples[0].labels.shape, _PATCHES)
+    height, width = examples[0].labels.shape
+    rows, columns = patch_grid(height, width, _PATCHES)
     augmenter = Augmenter(examples, objects, columns * STRIDE, seed)
     torch.manual_seed(seed)
-    student = Student(objects).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student = Student(objects).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
         images, labels, unknown = (torch.from_numpy(np.stack(part)) for part in parts)
-        return segmentation_loss(
-            student(images.contiguous(memory_format=torch.channels_last)), labels, unknown
-        )
+        return segmentation_loss(student(images.contiguous(memory_format=torch.channels_last)), labels, unknown)
 
     optimise(student, loss, steps, 3e-3, "Training the student")
     model = StudentScores(student.to(memory_format=torch.contiguous_format))
-    image = torch.zeros(1, 3, rows * STRIDE, columns * STRIDE)
+    image = torch.from_numpy(resize_input(examples[0].rgb, rows * STRIDE, columns * STRIDE))
     return {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
 
 

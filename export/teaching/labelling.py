@@ -21,9 +21,7 @@ _KEPT_PIXELS = 640 * 480  # twice the student's size each way
 @dataclass(frozen=True, eq=False)
 class Example:
     rgb: np.ndarray  # uint8 (H, W, 3)
-    labels: (
-        np.ndarray
-    )  # uint8 (H, W). An object with no pixels is unknown: hidden, missed, or its mask dropped.
+    labels: np.ndarray  # uint8 (H, W). An object with no pixels is unknown: hidden, missed, or its mask dropped.
 
 
 def label(
@@ -34,9 +32,7 @@ def label(
 
     def examples(run: Run) -> Iterator[Example]:
         nonlocal reused
-        folder = cache_folder("labels") / fingerprint(
-            _REVISION, key, file_checksum(run.video.path), run.frames
-        )
+        folder = cache_folder("labels") / fingerprint(_REVISION, key, file_checksum(run.video.path), run.frames)
         paths = [folder / f"{frame:06d}.png" for frame in run.frames]
         done = next((index for index, path in enumerate(paths) if not path.exists()), len(paths))
         reused += done
@@ -59,9 +55,7 @@ def label(
             yield Example(rgb, labels)
 
     total = sum(len(run.frames) for run in runs)
-    result = list(
-        progress((example for run in runs for example in examples(run)), "Labelling with SAM", total)
-    )
+    result = list(progress((example for run in runs for example in examples(run)), "Labelling with SAM", total))
     if reused:
         say(f"{reused} of {total} labels were reused from an earlier run.")
     return result

@@ -62,14 +62,10 @@ def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int) -> np.
         labels[masks[index]] = index + 1
     for prompt, mask, kept, area in zip(prompts, masks, masks_of(labels, len(prompts)), areas, strict=True):
         if area == 0:
-            raise UsageError(
-                f"SAM finds no object where {prompt.name!r} was pointed at. Draw a box around it."
-            )
+            raise UsageError(f"SAM finds no object where {prompt.name!r} was pointed at. Draw a box around it.")
         if kept.sum() < 0.2 * area:
-            other = prompts[np.bincount(labels[mask]).argmax() - 1]
-            raise UsageError(
-                f"SAM takes {prompt.name!r} and {other.name!r} for one object. Draw a box around each."
-            )
+            other = prompts[int(np.bincount(labels[mask]).argmax()) - 1]
+            raise UsageError(f"SAM takes {prompt.name!r} and {other.name!r} for one object. Draw a box around each.")
     return labels
 
 

@@ -33,9 +33,5 @@ def make_detector(
         appearance.look()
         keys.append(np.concatenate(appearance.cells("keys")))
         attention.append(appearance.cells("attention").flatten())
-    background = fit_background(
-        np.stack(keys), np.stack(attention), appearance.cover(masks).reshape(len(masks), -1)
-    )
-    return Detect(
-        image, sam, appearance, References(appearance.pool(masks), colours(rgb, masks), *background)
-    ), labels
+    background = fit_background(np.stack(keys), np.stack(attention), appearance.cover(masks).reshape(len(masks), -1))
+    return Detect(image, sam, appearance, References(appearance.pool(masks), colours(rgb, masks), *background)), labels

@@ -39,12 +39,10 @@ def schedule(videos: Sequence[Video], reference_frame: int, frames: int = FRAMES
 
 def _where_things_move(video: Video, wanted: int) -> list[int]:
     """Frames at equal steps of change in the picture: dense where a tracker could lose hold, sparse in pauses."""
-    changes, previous = [], None
+    changes, previous = list[float](), None
     for _, frame in video.timed_frames():
         thumbnail = frame.reformat(80, 60, "gray", interpolation="AREA").to_ndarray()
-        changes.append(
-            0 if previous is None else np.count_nonzero(cv2.absdiff(thumbnail, previous) > _CHANGED)
-        )
+        changes.append(0 if previous is None else (cv2.absdiff(thumbnail, previous) > _CHANGED).sum())
         previous = thumbnail
     if len(changes) <= wanted:
         return list(range(len(changes)))

@@ -53,9 +53,7 @@ def teach(
         first, height, width = videos[0], videos[0].height, videos[0].width
         prompts = parse_prompts(objects, width, height)
         if not 0 <= frame < first.frames:
-            raise UsageError(
-                f"--frame {frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}."
-            )
+            raise UsageError(f"--frame {frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}.")
         describer, sam_weights = find_describer(what), find_sam(sam)
         spec = PerceptionSpec(
             id="",
@@ -79,9 +77,7 @@ def teach(
             say(f"  {name}: x {box[0]:.0f} to {box[2]:.0f}, y {box[1]:.0f} to {box[3]:.0f}")
 
         if locator == "distilled":
-            key = fingerprint(
-                [p.pixels for p in prompts], checksum(rgb.tobytes()), file_checksum(sam_weights)
-            )
+            key = fingerprint([p.pixels for p in prompts], checksum(rgb.tobytes()), file_checksum(sam_weights))
             runs = schedule(videos, frame, labels or FRAMES)
             examples = label(runs, image, lambda: Track(_tracker_files(), detect), reference, key)
             _report_labels(examples, spec.objects)
@@ -89,9 +85,7 @@ def teach(
         else:
             own = {**finder, **detect.references.pack(), **(_tracker_files() if locator == "track" else {})}
         files |= own
-        identity = fingerprint(
-            spec.objects, file_checksum(describer), [checksum(own[name]) for name in sorted(own)]
-        )
+        identity = fingerprint(spec.objects, file_checksum(describer), [checksum(own[name]) for name in sorted(own)])
 
         # A policy is kept, not deleted; it says which perception it was trained on, and `run` checks that.
         policy = old.manifest.policy if old else None
@@ -117,7 +111,7 @@ def _tracker_files() -> Files:
 def _sample_frames(videos: Sequence[Video]) -> list[np.ndarray]:
     """Frames at even steps through all the videos, end to end."""
     ends = np.cumsum([video.frames for video in videos])
-    picks, frames = np.array(spread(ends[-1], _BACKGROUND_FRAMES)), []
+    picks, frames = np.array(spread(ends[-1], _BACKGROUND_FRAMES)), list[np.ndarray]()
     for video, end in zip(videos, ends, strict=True):
         start = end - video.frames
         frames += video.read(picks[(start <= picks) & (picks < end)] - start)

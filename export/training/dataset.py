@@ -47,13 +47,11 @@ def _inputs(demonstration: Demonstration, frames: list[int], pipeline: Pipeline)
     """Kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
     states = [demonstration.states[frame] for frame in frames]
     robot = [
-        (state.base_from_tool.vector.tolist(), float(state.gripper_width), state.gripper_closed)
-        for state in states
+        (state.base_from_tool.vector.tolist(), float(state.gripper_width), state.gripper_closed) for state in states
     ]
     perception = pipeline.manifest.perception.id, pipeline.backend.precision, list(INPUTS)
     path = (
-        cache_folder("slots")
-        / f"{fingerprint(perception, file_checksum(demonstration.video.path), frames, robot)}.npz"
+        cache_folder("slots") / f"{fingerprint(perception, file_checksum(demonstration.video.path), frames, robot)}.npz"
     )
     if not path.exists():
         pipeline.reset()

@@ -12,7 +12,7 @@ from ..onnx_export import to_onnx
 from ..optimise import optimise
 from .dataset import Arrays
 
-STEPS = 8000
+STEPS = 6000
 _BATCH = 64
 _PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
 

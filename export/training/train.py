@@ -51,9 +51,7 @@ def train(
         if held_back:
             error = round(float(errors_mm(policy, join(held_back)).mean()), 1)
             say(f"Mean waypoint error on {len(held_back)} held-back episodes: {error} mm.")
-        positions = np.array(
-            [state.base_from_tool.position for each in demonstrations for state in each.states]
-        )
+        positions = np.array([state.base_from_tool.position for each in demonstrations for state in each.states])
         spec = PolicySpec(
             kind=kind,
             perception_id=plan.manifest.perception.id,
@@ -67,24 +65,18 @@ def train(
         )
         files = {name: plan.files[name] for name in plan.files if not name.startswith("engines/policy.")}
         files[graph_file("policy")] = export_policy(policy, data)
-        save(Plan(plan.manifest.model_copy(update={"policy": spec, "rig": setup.rig}), files))
+        save(Plan(plan.manifest.model_copy(update={"policy": spec, "rig": setup.rig, "made_by_demo": False}), files))
     say(f"Wrote {engine}.")
 
 
-def _read_demonstrations(
-    paths: Sequence[Path], exclude: str, manifest: Manifest
-) -> tuple[list[Demonstration], Setup]:
+def _read_demonstrations(paths: Sequence[Path], exclude: str, manifest: Manifest) -> tuple[list[Demonstration], Setup]:
     """Episodes are numbered on from one recording to the next."""
     sources = [open_source(path) for path in paths]
-    excluded = parse_episodes(
-        exclude, sum(source.recording.episodes for source in sources if source.recording)
-    )
+    excluded = parse_episodes(exclude, sum(source.recording.episodes for source in sources if source.recording))
     demonstrations, setups, offset = [], [], 0
     for source in sources:
         if (recording := source.recording) is None:
-            raise SourceError(
-                f"{source.path} is a video, with no robot states to learn from. Use `ocr-rt record`."
-            )
+            raise SourceError(f"{source.path} is a video, with no robot states to learn from. Use `ocr-rt record`.")
         setups.append(recording.setup)
         require_view(manifest.perception, source.first.width, source.first.height, str(source.path))
         rig, expected = recording.setup.rig, manifest.rig or setups[0].rig
@@ -103,9 +95,7 @@ def _read_demonstrations(
             try:
                 states = recording.states(index)
                 if len(states) != video.frames:
-                    raise SourceError(
-                        f"Its video has {video.frames} frames, and its table {len(states)} rows."
-                    )
+                    raise SourceError(f"Its video has {video.frames} frames, and its table {len(states)} rows.")
                 if not (strokes := find_strokes(states)):
                     raise SourceError("The arm does nothing in it.")
                 demonstrations.append(Demonstration(offset + index, video, states, strokes))
@@ -122,9 +112,7 @@ def parse_episodes(text: str, total: int) -> set[int]:
     for part in filter(None, map(str.strip, text.split(","))):
         match = re.fullmatch(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?", part)
         if not match or not int(match[1]) <= int(match[2] or match[1]) < total:
-            raise UsageError(
-                f"--exclude {part!r} is not among episodes 0 to {total - 1}. Write them as 3,7,10-12."
-            )
+            raise UsageError(f"--exclude {part!r} is not among episodes 0 to {total - 1}. Write them as 3,7,10-12.")
         episodes.update(range(int(match[1]), int(match[2] or match[1]) + 1))
     return episodes
 
@@ -132,6 +120,4 @@ def parse_episodes(text: str, total: int) -> set[int]:
 def _require_objects(data: Arrays, names: Sequence[str]) -> None:
     for name, visible in zip(names, data["where"][..., -1].T, strict=True):
         if not visible.any():
-            raise SourceError(
-                f"The plan does not find {name!r} in these demonstrations. Teach it from them first."
-            )
+            raise SourceError(f"The plan does not find {name!r} in these demonstrations. Teach it from them first.")

@@ -17,8 +17,6 @@ def build(engine: Path, backend_name: str | None = None, precision: str | None =
         for graph in progress(plan.graphs, "Building engines", len(plan.graphs)):
             files |= backend.build(files, graph)
         spec = EngineSpec(backend=backend.name, device=backend.device, precision=backend.precision)
-        others = [
-            old for old in plan.manifest.engines if (old.backend, old.device) != (spec.backend, spec.device)
-        ]
+        others = [old for old in plan.manifest.engines if (old.backend, old.device) != (spec.backend, spec.device)]
         save(Plan(plan.manifest.model_copy(update={"engines": (*others, spec)}), files))
     say(f"Built {', '.join(plan.graphs)} for {spec.backend} at {spec.precision}: {spec.device}.")

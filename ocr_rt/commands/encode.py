@@ -20,9 +20,7 @@ _FIELDS = ("scene", "what", "boxes", "visible")
 
 def encode(path: Path, engine: Path, output: Path, every: int = 1, backend: str | None = None) -> None:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise UsageError(
-            f"{output} exists and is not an empty folder. Choose a new one, so that nothing is replaced."
-        )
+        raise UsageError(f"{output} exists and is not an empty folder. Choose a new one, so that nothing is replaced.")
     plan, source = read_plan(engine), open_source(path)
     require_view(plan.manifest.perception, source.first.width, source.first.height, str(path))
     pipeline = Pipeline(plan, backend)
@@ -51,6 +49,4 @@ def _encode_episode(video: Video, pipeline: Pipeline, folder: Path, every: int, 
     np.savez(folder / "slots.npz", allow_pickle=False, frame=np.array(numbers), **arrays)
     names = pipeline.manifest.perception.objects
     seen = dict(zip(names, arrays["visible"].sum(axis=0).tolist(), strict=True))
-    write_report(
-        folder / "report.json", meter.report("none", None, 0) | {"objects": names, "visible_frames": seen}
-    )
+    write_report(folder / "report.json", meter.report("none", None, 0) | {"objects": names, "visible_frames": seen})

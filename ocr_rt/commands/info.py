@@ -43,12 +43,7 @@ def in_words(info: dict[str, Any]) -> str:
         "Locator": perception["locator"],
         "Describer": perception["what"],
         "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
-        "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}"
-        if rig
-        else "none",
-        "Engines": "; ".join("{backend} {precision} on {device}".format(**e) for e in info["engines"])
-        or "none built",
+        "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}" if rig else "none",
+        "Engines": "; ".join("{backend} {precision} on {device}".format(**e) for e in info["engines"]) or "none built",
     }
-    return "\n".join(
-        [f"A plan of format {info['format']}.", *(f"{name}: {value}" for name, value in rows.items())]
-    )
+    return "\n".join([f"A plan of format {info['format']}.", *(f"{name}: {value}" for name, value in rows.items())])

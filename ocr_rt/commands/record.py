@@ -7,6 +7,7 @@ from ocr_rt.control.loop import Loop, Tick
 from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.recording import Setup
 from ocr_rt.errors import OcrError
+from ocr_rt.files import locked
 from ocr_rt.sim.expert import Expert
 from ocr_rt.sim.world import DEMONSTRATION, RATE_HZ, World
 from ocr_rt.terminal import progress, say
@@ -20,7 +21,7 @@ class _Failed(Exception):
 
 def record(folder: Path, task: str, view: str, instruction: str | None, episodes: int, seed: int) -> None:
     """Adds `episodes` successful demonstrations to the recording in `folder`."""
-    with closing(World(task, view, with_depth=True)) as world:
+    with locked(folder), closing(World(task, view, with_depth=True)) as world:
         setup = Setup(rig=world.rig, fps=RATE_HZ, instruction=instruction or world.task.instruction)
         recorder = Recorder(folder, setup)
         for _ in progress(range(episodes), "Recording", episodes):

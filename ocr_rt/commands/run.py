@@ -47,10 +47,11 @@ def run(
         raise UsageError(f"--rate {rate:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
     if report:
         check_report_path(report)
-    plan = read_plan(engine)
+    pipeline = Pipeline(read_plan(engine), backend)  # before the simulator: see ocr_rt.sim
     with ExitStack() as stack:
-        loop, world = _open_rig(plan.manifest, camera, robot, rate, stack)
-        pipeline = Pipeline(plan, backend)
+        loop, world = _open_rig(pipeline.manifest, camera, robot, rate, stack)
+        if world is None and (disturb or episodes > 1):
+            raise UsageError("--episodes and --disturb are for the simulator. A file is played once, as it is.")
         meter, outcomes = Meter(pipeline), list[bool]()
         film = stack.enter_context(write_video(video, loop.rate_hz, PREVIEW)) if video else None
 
@@ -79,9 +80,8 @@ def run(
                 else:
                     for episode in range(episodes):
                         outcomes.append(_simulate(world, play, seed, episode, disturb))
-                        say(
-                            f"Episode {episode + 1} of {episodes}: {'success' if outcomes[-1] else 'no success'}; {status()}"
-                        )
+                        verdict = "success" if outcomes[-1] else "no success"
+                        say(f"Episode {episode + 1} of {episodes}: {verdict}; {status()}")
         finally:
             result = meter.report(loop.clock.name, loop.rate_hz, loop.missed_deadlines)
             if world and loop.robot:
@@ -118,9 +118,8 @@ def _open_rig(
 
         world = stack.enter_context(closing(World(task, view or manifest.perception.camera)))
     rate = rate or (policy.rate_hz if policy else RATE_HZ)
-    return Loop(
-        world.camera, world.robot if robot == "sim" else None, world, rate, policy and policy.workspace
-    ), world
+    workspace = policy.workspace if policy else None
+    return Loop(world.camera, world.robot if robot == "sim" else None, world, rate, workspace), world
 
 
 def _simulate(world: "World", play: Play, seed: int, episode: int, disturb: bool) -> bool:

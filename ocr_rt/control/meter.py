@@ -55,19 +55,13 @@ def summarise(report: dict[str, Any]) -> str:
     lines = ["{frames} frames on {backend} ({precision}), with {locator} and {what}.".format(**report)]
     if report["frames"]:
         lines.append(
-            "Latency: median {p50:.1f} ms, p99 {p99:.1f} ms, worst {max:.1f} ms.".format(
-                **report["latency_ms"]
-            )
+            "Latency: median {p50:.1f} ms, p99 {p99:.1f} ms, worst {max:.1f} ms.".format(**report["latency_ms"])
         )
         lines.append(
-            "By stage: "
-            + ", ".join(f"{stage} {ms:.2f} ms" for stage, ms in report["stages_ms"].items())
-            + "."
+            "By stage: " + ", ".join(f"{stage} {ms:.2f} ms" for stage, ms in report["stages_ms"].items()) + "."
         )
     if report["rate_hz"]:
-        lines.append(
-            "{missed_deadlines} deadlines missed at {rate_hz:g} Hz, on the {clock} clock.".format(**report)
-        )
+        lines.append("{missed_deadlines} deadlines missed at {rate_hz:g} Hz, on the {clock} clock.".format(**report))
     if "successes" in report:
         lines.append("{successes} of {episodes} episodes succeeded.".format(**report))
     return "\n".join(lines)

@@ -27,9 +27,7 @@ class Gpu:
         try:
             _call("cuInit", 0)
         except (RuntimeError, SetupError) as error:
-            raise SetupError(
-                "No NVIDIA GPU with a working driver was found. Use --backend openvino."
-            ) from error
+            raise SetupError("No NVIDIA GPU with a working driver was found. Use --backend openvino.") from error
         device = _call("cuDeviceGet", 0)
         self.name = _call("cuDeviceGetName", 128, device).split(b"\0")[0].decode()
         _call("cuCtxSetCurrent", _call("cuDevicePrimaryCtxRetain", device))
@@ -51,7 +49,7 @@ class GpuBuffer:
         self._pinned = int(_call("cuMemAllocHost", size))
         memory = (ctypes.c_byte * size).from_address(self._pinned)
         weakref.finalize(memory, driver.cuMemFreeHost, self._pinned)  # after the last view of `host`
-        self.host = np.frombuffer(memory, dtype).reshape(shape)
+        self.host = np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
         self.address = int(_call("cuMemAlloc", size))
         weakref.finalize(self, driver.cuMemFree, self.address)
         self.device: object = _DeviceArray(self.address, self.host)

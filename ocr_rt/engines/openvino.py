@@ -11,7 +11,7 @@ from ocr_rt.plan import Files, graph_file
 
 # Importing openvino sends a usage event, unless this package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 # Their inputs are coordinates, which bf16 would round to a few millimetres or pixels.
 _ALWAYS_FP32 = {"policy", "sam_decoder"}
@@ -65,9 +65,7 @@ class OpenVinoBackend:
         def run() -> None:
             request.infer(share_outputs=True)
 
-        return Engine(
-            {p.any_name: bind(p) for p in model.inputs}, {p.any_name: bind(p) for p in model.outputs}, run
-        )
+        return Engine({p.any_name: bind(p) for p in model.inputs}, {p.any_name: bind(p) for p in model.outputs}, run)
 
     def build(self, files: Files, graph: str) -> Files:
         self.load(files, graph).run()  # compiling takes about as long as reading a stored result would

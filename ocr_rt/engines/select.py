@@ -14,9 +14,7 @@ BACKENDS = {"tensorrt": "TensorRtBackend", "openvino": "OpenVinoBackend"}
 log = logging.getLogger("ocr_rt")
 
 
-def open_backend(
-    name: str | None = None, precision: str | None = None, built: Sequence[EngineSpec] = ()
-) -> Backend:
+def open_backend(name: str | None = None, precision: str | None = None, built: Sequence[EngineSpec] = ()) -> Backend:
     """With no name, the fastest that works here. With no precision, the one `built` for this device, or its best."""
     if name is None:
         try:

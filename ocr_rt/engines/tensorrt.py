@@ -18,9 +18,7 @@ T = TypeVar("T")
 
 def _checked(result: T, step: str) -> T:
     if result is None or result is False:
-        raise PlanError(
-            f"TensorRT could not {step}; its own message is above. --backend openvino needs no GPU."
-        )
+        raise PlanError(f"TensorRT could not {step}; its own message is above. --backend openvino needs no GPU.")
     return result
 
 
@@ -33,9 +31,7 @@ def build_engine(trt: ModuleType, logger: object, onnx: bytes, graph: str) -> by
     if not parser.parse(onnx):
         faults = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise PlanError(f"TensorRT cannot parse the plan's {graph}: {faults}")
-    return bytes(
-        _checked(builder.build_serialized_network(network, builder.create_builder_config()), f"build {graph}")
-    )
+    return bytes(_checked(builder.build_serialized_network(network, builder.create_builder_config()), f"build {graph}"))
 
 
 class TensorRtBackend:
@@ -69,9 +65,7 @@ class TensorRtBackend:
             )
             buffer = shared.get(name) or self.buffer(shape, dtype)
             _checked(context.set_tensor_address(name, cast(GpuBuffer, buffer).address), f"bind {name}")
-            (inputs if engine.get_tensor_mode(name) == self._trt.TensorIOMode.INPUT else outputs)[name] = (
-                buffer
-            )
+            (inputs if engine.get_tensor_mode(name) == self._trt.TensorIOMode.INPUT else outputs)[name] = buffer
 
         def run() -> None:
             _checked(context.execute_async_v3(self.stream), f"run {graph}")

@@ -43,17 +43,13 @@ class Recorder:
         if folder.exists() and any(folder.iterdir()):
             self.recording = Recording.open(folder)
             if self.recording.setup != setup:
-                raise SourceError(
-                    f"{folder} was recorded with another rig, rate or instruction. Choose a new folder."
-                )
+                raise SourceError(f"{folder} was recorded with another rig, rate or instruction. Choose a new folder.")
             self._frames = json.loads((folder / layout.INFO).read_bytes())["total_frames"]
             return
         self.recording, self._frames = Recording(folder, setup, 0), 0
         write_bytes(folder / layout.SETUP, setup.model_dump_json(indent=2).encode())
         tasks = pa.table({"task_index": [0], "task": [setup.instruction]})
-        _write_table(
-            folder / layout.TASKS, tasks.replace_schema_metadata({"pandas": json.dumps(_TASKS_METADATA)})
-        )
+        _write_table(folder / layout.TASKS, tasks.replace_schema_metadata({"pandas": json.dumps(_TASKS_METADATA)}))
         self._write_info()
 
     @contextmanager
@@ -62,12 +58,8 @@ class Recorder:
         recording, rows = self.recording, []
         setup, index = recording.setup, recording.episodes
         with ExitStack() as files:
-            colour = files.enter_context(
-                write_video(recording.path(layout.VIDEO_PATH, index), setup.fps, COLOUR)
-            )
-            depth = files.enter_context(
-                write_video(recording.path(layout.DEPTH_PATH, index), setup.fps, DEPTH)
-            )
+            colour = files.enter_context(write_video(recording.path(layout.VIDEO_PATH, index), setup.fps, COLOUR))
+            depth = files.enter_context(write_video(recording.path(layout.DEPTH_PATH, index), setup.fps, DEPTH))
 
             def add(observation: Observation, command: Waypoint) -> None:
                 frame = observation.frames[setup.rig.camera.name]
@@ -106,9 +98,7 @@ class Recorder:
             f"{video}/to_timestamp": len(rows) / fps,
         }
         for kind in "data", video, "meta/episodes":
-            episode[f"{kind}/chunk_index"], episode[f"{kind}/file_index"] = divmod(
-                index, layout.FILES_PER_CHUNK
-            )
+            episode[f"{kind}/chunk_index"], episode[f"{kind}/file_index"] = divmod(index, layout.FILES_PER_CHUNK)
         _write_table(recording.path(layout.EPISODE_PATH, index), pa.Table.from_pylist([episode]))
 
     def _write_info(self) -> None:

@@ -69,9 +69,7 @@ class Recording:
             cause = f"{SETUP}: {first_fault(error)}"
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = f"{INFO}: {error!r}"
-        raise SourceError(
-            f"{folder} is damaged, or from a newer ocr-rt ({cause}). Copy it again, or upgrade."
-        )
+        raise SourceError(f"{folder} is damaged, or from a newer ocr-rt ({cause}). Copy it again, or upgrade.")
 
     @property
     def video_key(self) -> str:
@@ -86,10 +84,7 @@ class Recording:
         path, wanted = self.path(DATA_PATH, episode), [STATE, JOINTS, JOINT_SPEEDS]
         try:
             table = pq.read_table(path, columns=wanted)
-            columns = [
-                np.array(table[key].to_pylist(), float).reshape(len(table), len(COLUMNS[key]))
-                for key in wanted
-            ]
+            columns = [np.array(table[key].to_pylist(), float).reshape(len(table), len(COLUMNS[key])) for key in wanted]
         except (OSError, ValueError, pa.ArrowException) as error:
             raise SourceError(f"{path} cannot be read ({error}).") from error
         if not all(np.isfinite(column).all() for column in columns):

@@ -27,9 +27,7 @@ class Source:
 
 def open_source(path: Path) -> Source:
     if not path.exists():
-        raise SourceError(
-            f"{path} does not exist. Give a video file, or a folder that `ocr-rt record` wrote."
-        )
+        raise SourceError(f"{path} does not exist. Give a video file, or a folder that `ocr-rt record` wrote.")
     if not path.is_dir():
         return Source(path, {0: Video.open(path)}, None)
     recording, episodes = Recording.open(path), {}

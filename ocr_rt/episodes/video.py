@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +15,8 @@ import numpy as np
 from ocr_rt.errors import SourceError
 from ocr_rt.files import replacing
 from ocr_rt.manifest import MAX_SIDE
+
+_MARK = "Made by ocr-rt"
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,7 @@ class Video:
         with _video_stream(path) as stream:
             if max(stream.width, stream.height) > MAX_SIDE:
                 size = f"{stream.width}x{stream.height}"
-                raise SourceError(
-                    f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down."
-                )
+                raise SourceError(f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")
             fps = float(stream.average_rate or stream.guessed_rate or 30)
             packets = [not packet.is_discard for packet in stream.container.demux(stream) if packet.size]
             if len(packets) < stream.frames:
@@ -60,6 +60,13 @@ class Video:
             if frame is None:
                 raise _unreadable(self.path, f"frame {wanted} cannot be decoded")
             yield to_rgb(frame)
+
+
+def is_our_video(path: Path) -> bool:
+    """Whether `write_video` made it."""
+    with suppress(SourceError), _video_stream(path) as stream:
+        return stream.container.metadata.get("comment") == _MARK
+    return False
 
 
 def to_rgb(frame: av.VideoFrame) -> np.ndarray:
@@ -124,6 +131,7 @@ class VideoWriter:
 def write_video(path: Path, fps: float, encoding: Encoding) -> Iterator[VideoWriter]:
     """The file appears when the block ends without an error."""
     with replacing(path) as partial, av.open(str(partial.absolute()), "w", encoding.container) as container:
+        container.metadata["comment"] = _MARK
         writer = VideoWriter(container, fps, encoding)
         yield writer
         writer.flush()

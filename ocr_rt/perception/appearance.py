@@ -41,6 +41,4 @@ class Appearance:
     def cover(self, masks: np.ndarray) -> np.ndarray:
         """(N, rows, columns): the share of each patch that each of masks (N, h, w) covers."""
         size = self._dino.outputs["attention"].host.shape[::-1]
-        return np.stack(
-            [cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks]
-        )
+        return np.stack([cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks])

@@ -15,6 +15,7 @@ from ocr_rt.perception.sam import ABSENT, Sam
 from ocr_rt.plan import Files
 
 MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
+SAME_OBJECT = 0.7  # IoU
 PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
 
 
@@ -42,10 +43,10 @@ class Detect:
         candidates = self._suppress(masks, foreground)
         scores = np.full(self._scores.host.shape, ABSENT, np.float32)
         scores[0] = 0
-        looks = self.appearance.pool(masks)[candidates], colours(self.image.rgb.host, masks[candidates])
-        for slot, match in enumerate(bind(self.references.distances(*looks))):
+        distances = self.references.distances(self.appearance.pool(masks), colours(self.image.rgb.host, masks))
+        for slot, match in enumerate(bind(distances[:, candidates])):
             if match >= 0:
-                scores[slot + 1] = logits[candidates[match]]
+                scores[slot + 1] = logits[_best_reading(masks, candidates[match], distances[slot])]
         self._scores.upload(scores)
         self.image.paint(self._scores)
 
@@ -71,10 +72,16 @@ class Detect:
     def _suppress(self, masks: np.ndarray, foreground: np.ndarray) -> np.ndarray:
         size = self._sam.mask_shape[::-1]
         self._masks.upload(masks)
-        self._foreground.upload(
-            cv2.resize(foreground.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        )
+        self._foreground.upload(cv2.resize(foreground.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT))
         buffers = self._masks.device, self._foreground.device, self._keep.device, self._scratch.device
         _kernels.mask_nms(*buffers, MAX_OVERLAP, MAX_BACKGROUND, self.image.backend.stream)
         keep = self._keep.download()
         return keep[keep >= 0]
+
+
+def _best_reading(masks: np.ndarray, chosen: int, distances: np.ndarray) -> int:
+    """NMS keeps the largest mask, which may take in something that touches the object. Of the masks that it
+    suppressed and that are nearly the same, this is the one most like the reference."""
+    shared = np.count_nonzero(masks[:, masks[chosen]], axis=1)
+    overlap = shared / (np.count_nonzero(masks, axis=(1, 2)) + shared[chosen] - shared)
+    return int(np.argmin(np.where(overlap >= SAME_OBJECT, distances, np.inf)))

@@ -36,9 +36,7 @@ class Gallery:
         """Which of the patches that a mask mostly covers belong to the surroundings: bool (rows, columns)."""
         result = cover >= max(0.5 * cover.max(), 1e-6)
         patches = features[result]
-        result[result.copy()] = (
-            self._surroundings.likeness(patches) > self._objects[slot].likeness(patches) + _MARGIN
-        )
+        result[result.copy()] = self._surroundings.likeness(patches) > self._objects[slot].likeness(patches) + _MARGIN
         return result
 
     def add_object(self, slot: int, features: np.ndarray, cover: np.ndarray) -> None:

@@ -22,9 +22,7 @@ class References:
         return cls(*(unpack_array(files[f"references/{field.name}.npy"]) for field in fields(cls)))
 
     def pack(self) -> Files:
-        return {
-            f"references/{field.name}.npy": pack_array(getattr(self, field.name)) for field in fields(self)
-        }
+        return {f"references/{field.name}.npy": pack_array(getattr(self, field.name)) for field in fields(self)}
 
     def distances(self, features: np.ndarray, colours: np.ndarray) -> np.ndarray:
         """(k, n) to n masks: Euclidean over both descriptions, from 0 for the same to about 1.4 for unrelated."""

@@ -59,6 +59,4 @@ class Sam:
 
 def _stability(logits: np.ndarray) -> np.ndarray:
     """For (..., h, w): how little of a mask changes when its threshold does."""
-    return np.count_nonzero(logits > 1, axis=(-2, -1)) / np.maximum(
-        np.count_nonzero(logits > -1, axis=(-2, -1)), 1
-    )
+    return np.count_nonzero(logits > 1, axis=(-2, -1)) / np.maximum(np.count_nonzero(logits > -1, axis=(-2, -1)), 1)

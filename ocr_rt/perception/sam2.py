@@ -29,9 +29,7 @@ class Sam2:
         logging.set_verbosity_error()  # it warns about the published configuration
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         weights = safetensors.torch.load(files[WEIGHTS])
-        model = Sam2VideoModel.from_pretrained(
-            None, config=Sam2VideoConfig.from_dict(config), state_dict=weights
-        )
+        model = Sam2VideoModel.from_pretrained(None, config=Sam2VideoConfig.from_dict(config), state_dict=weights)
         self._model = model.to(self._device).eval()
         self.reset()
 

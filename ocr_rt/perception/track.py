@@ -1,6 +1,5 @@
 """The `track` locator: SAM 2.1 carries masks through time, and `detect` finds what it has lost."""
 
-import cv2
 import numpy as np
 
 from ocr_rt.perception.colour import colours
@@ -11,7 +10,7 @@ from ocr_rt.perception.sam2 import MASK_SIZE, Sam2
 from ocr_rt.perception.slots import masks_of
 from ocr_rt.plan import Files
 
-MAX_FOREIGN = 0.25  # of a mask; up to this is trimmed off, and with more the mask is dropped
+MAX_FOREIGN = 0.2  # of a mask; patches on its edge can look like the surroundings
 MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest
 _FIRST_SEARCH, _LONGEST_WAIT = 8, 64  # frames; a search costs as much as several, so they grow further apart
 
@@ -34,9 +33,7 @@ class Track:
         """`known` labels, uint8 (H, W), are taken as right for this frame, in place of a search."""
         image, appearance = self._detect.image, self._detect.appearance
         due = self._lost_for >= self._search_at
-        self._search_at[due] = self._lost_for[due] + np.clip(
-            self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT
-        )
+        self._search_at[due] = self._lost_for[due] + np.clip(self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT)
         if known is None and due.any():
             self._detect.locate()
             known = image.labels.download()
@@ -44,11 +41,7 @@ class Track:
             appearance.look()
         given = {}
         if known is not None:
-            given = {
-                slot: mask
-                for slot, mask in enumerate(masks_of(known, self._count))
-                if due[slot] and mask.any()
-            }
+            given = {slot: mask for slot, mask in enumerate(masks_of(known, self._count)) if due[slot] and mask.any()}
         for slot, mask in given.items():
             self._sizes[slot] = mask.sum()
 
@@ -72,7 +65,7 @@ class Track:
             smaller = np.maximum(smaller, logits[slot])
 
     def _verify(self, logits: np.ndarray, given: set[int]) -> None:
-        """Trims or empties masks that are not their object's."""
+        """Empties masks that are not their object's."""
         detect, masks = self._detect, logits > 0
         features, covers = detect.appearance.cells("features"), detect.appearance.cover(masks)
         looks = detect.appearance.pool(masks), colours(detect.image.rgb.host, masks)
@@ -84,11 +77,7 @@ class Track:
             if distances[slot] > MAX_DISTANCE or cover[foreign].sum() > MAX_FOREIGN * cover.sum():
                 logits[slot] = ABSENT
                 self._tracker.forget_last(slot)
-                continue
-            trimmed = cv2.resize(
-                foreign.view(np.uint8), (MASK_SIZE, MASK_SIZE), interpolation=cv2.INTER_NEAREST_EXACT
-            )
-            logits[slot][trimmed > 0] = ABSENT
-            self._gallery.add_object(slot, features, cover * ~foreign)
+            else:
+                self._gallery.add_object(slot, features, cover * ~foreign)
         if present.all():
             self._gallery.add_surroundings(features, covers.sum(axis=0))

@@ -55,9 +55,7 @@ def arm_spec() -> mujoco.MjSpec:
 
 
 class SimFranka:
-    limits = Limits(
-        workspace=Workspace(low=(0.25, -0.4, 0.008), high=(0.75, 0.4, 0.6)), speed=0.35, turn_rate=1.5
-    )
+    limits = Limits(workspace=Workspace(low=(0.25, -0.4, 0.008), high=(0.75, 0.4, 0.6)), speed=0.35, turn_rate=1.5)
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self._model, self._data = model, data
@@ -98,9 +96,7 @@ class SimFranka:
     def servo(self, seconds: float) -> None:
         """Sets the servos for the next `seconds` of physics."""
         limits, control = self.limits, self._data.ctrl
-        self._setpoint = self._setpoint.towards(
-            self._target, limits.speed * seconds, limits.turn_rate * seconds
-        )
+        self._setpoint = self._setpoint.towards(self._target, limits.speed * seconds, limits.turn_rate * seconds)
         self._solve()
         control[_ARM] = self._planned.qpos[_ARM]
         reach = _FINGER_SPEED * seconds

@@ -82,9 +82,7 @@ class RubbishInBin:
         rubbish, bin_ = data.body("rubbish"), data.body("bin")
         base_from_bin = bin_.xmat.reshape(3, 3)
         x, y, z = base_from_bin.T @ (rubbish.xipos - bin_.xpos)
-        inside = (
-            np.hypot(x, y) < MOUTH / 2 and 0 < z < BIN_HEIGHT - RUBBISH_RADIUS and base_from_bin[2, 2] > 0.95
-        )
+        inside = np.hypot(x, y) < MOUTH / 2 and 0 < z < BIN_HEIGHT - RUBBISH_RADIUS and base_from_bin[2, 2] > 0.95
         pairs = model.geom_bodyid[data.contact.geom]
         touching = set(pairs[(pairs == rubbish.id).any(axis=1)].ravel())
         resting = np.linalg.norm(data.joint("rubbish").qvel[:3]) < 0.01
@@ -100,9 +98,7 @@ def _is_clear(places: dict[str, np.ndarray]) -> bool:
 
 def _add_bin(body: mujoco.MjsBody) -> None:
     colour, radius = [0.16, 0.3, 0.5, 1], MOUTH / 2 - _WALL / 2
-    body.add_geom(
-        type=_GEOM.mjGEOM_CYLINDER, size=[radius, 0.005, 0], pos=[0, 0, 0.005], rgba=colour, mass=0.3
-    )
+    body.add_geom(type=_GEOM.mjGEOM_CYLINDER, size=[radius, 0.005, 0], pos=[0, 0, 0.005], rgba=colour, mass=0.3)
     for angle in np.linspace(0, 2 * np.pi, _STAVES, endpoint=False):
         body.add_geom(
             type=_GEOM.mjGEOM_BOX,
@@ -118,9 +114,7 @@ def _add_paper(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
     """An irregular solid of flat facets, the same in every run."""
     random = np.random.default_rng(3)
     corners = random.normal(size=(40, 3))
-    corners *= (
-        RUBBISH_RADIUS * random.uniform(0.85, 1, (40, 1)) / np.linalg.norm(corners, axis=1, keepdims=True)
-    )
+    corners *= RUBBISH_RADIUS * random.uniform(0.85, 1, (40, 1)) / np.linalg.norm(corners, axis=1, keepdims=True)
     spec.add_mesh(name="paper", uservert=corners.ravel())
     body.add_geom(
         type=_GEOM.mjGEOM_MESH,

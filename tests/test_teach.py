@@ -148,13 +148,14 @@ def test_binding_is_the_best_overall_and_leaves_a_stranger_unbound():
     assert bind(np.zeros((2, 0))).tolist() == [-1, -1]
 
 
-def test_a_mask_that_spreads_to_the_arm_is_noticed_but_a_new_face_is_not():
-    can, arm, unseen = np.eye(3)
-    gallery, first = Gallery(1), np.array([[can, arm]])
-    gallery.add_object(0, first, np.array([[1.0, 0]]))
-    gallery.add_surroundings(first, np.array([[1.0, 0]]))
-    foreign = gallery.foreign(0, np.array([[can, unseen, arm, arm]]), np.array([[1.0, 1, 1, 0]]))
-    assert foreign.tolist() == [[False, False, True, False]]
+def test_a_mask_that_spreads_to_the_arm_or_another_object_is_noticed_but_a_new_face_is_not():
+    can, basket, arm, unseen = np.eye(4)
+    gallery, first = Gallery(2), np.array([[can, basket, arm]])
+    gallery.add_object(0, first, np.array([[1.0, 0, 0]]))
+    gallery.add_object(1, first, np.array([[0, 1.0, 0]]))
+    gallery.add_surroundings(first, np.array([[1.0, 1, 0]]))
+    doubt = gallery.doubt(0, np.array([[can, unseen, arm, basket, arm]]), np.array([[1.0, 1, 1, 1, 0]]))
+    assert doubt.tolist() == [[0, 0, 1, 1, 0]]
 
 
 def test_the_student_is_not_punished_for_finding_an_object_whose_label_was_dropped():

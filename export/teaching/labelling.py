@@ -15,6 +15,7 @@ from ocr_rt.terminal import progress, say
 from .schedule import Run
 
 _REVISION = 1  # of the labelling method; raising it retires what is cached
+_BESIDE, _UNCHANGED = 15, 20  # pixels across; grey levels
 _KEPT_PIXELS = 640 * 480  # twice the student's size each way
 
 
@@ -30,6 +31,13 @@ def label(
     """`reference` holds the reference frame's labels, and `key` names all else that labels depend on."""
     tracker, reused = cache(open_tracker), 0
 
+    def track(rgb: np.ndarray, start: bool = False, known: np.ndarray | None = None) -> Example:
+        if start:
+            tracker().reset()
+        image.show(rgb)
+        tracker().locate(known)
+        return Example(rgb, image.labels.download().copy())
+
     def examples(run: Run) -> Iterator[Example]:
         nonlocal reused
         folder = cache_folder("labels") / fingerprint(_REVISION, key, file_checksum(run.video.path), run.frames)
@@ -38,21 +46,22 @@ def label(
         reused += done
         numbers = sorted(run.frames)
         rgbs = dict(zip(numbers, map(_shrunk, run.video.read(numbers)), strict=True))
+        tracked = None  # the last example that the tracker made
         for index, (frame, path) in enumerate(zip(run.frames, paths, strict=True)):
             rgb = rgbs[frame]
             if index < done:
-                labels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+                example = Example(rgb, cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
                 if index == done - 1 < len(paths) - 1:  # the tracker resumes from here
-                    _start(tracker(), image, rgb, labels)
+                    tracked = track(rgb, start=True, known=example.labels)
             else:
-                if index == 0:
-                    _start(tracker(), image, rgb, _shrunk(reference) if run.from_reference else None)
+                if tracked is None:
+                    example = tracked = track(rgb, start=True, known=_shrunk(reference) if run.from_reference else None)
+                elif _still_holds(tracked, rgb, objects=reference.max()):
+                    example = Example(rgb, tracked.labels)
                 else:
-                    image.show(rgb)
-                    tracker().locate()
-                labels = image.labels.download().copy()
-                write_bytes(path, cv2.imencode(".png", labels)[1].tobytes())
-            yield Example(rgb, labels)
+                    example = tracked = track(rgb)
+                write_bytes(path, cv2.imencode(".png", example.labels)[1].tobytes())
+            yield example
 
     total = sum(len(run.frames) for run in runs)
     result = list(progress((example for run in runs for example in examples(run)), "Labelling with SAM", total))
@@ -61,10 +70,12 @@ def label(
     return result
 
 
-def _start(tracker: Track, image: Image, rgb: np.ndarray, known: np.ndarray | None) -> None:
-    tracker.reset()
-    image.show(rgb)
-    tracker.locate(known)
+def _still_holds(example: Example, rgb: np.ndarray, objects: int) -> bool:
+    """Whether every object is labelled, and nothing has changed on or beside any of them."""
+    if len(np.unique(example.labels)) <= objects:
+        return False
+    near = cv2.dilate(example.labels, np.ones((_BESIDE, _BESIDE), np.uint8)) > 0
+    return bool(cv2.absdiff(cv2.blur(rgb, (5, 5)), cv2.blur(example.rgb, (5, 5)))[near].max() <= _UNCHANGED)
 
 
 def _shrunk(picture: np.ndarray) -> np.ndarray:

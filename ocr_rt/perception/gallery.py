@@ -4,7 +4,6 @@ from collections import deque
 
 import numpy as np
 
-_MARGIN = 0.1  # in cosine
 _FRAMES = 16
 
 
@@ -26,21 +25,21 @@ class _Views:
 
 
 class Gallery:
-    """An object in a new pose can look unlike its reference. But it never looks more like the surroundings seen
-    so far than like itself, and the arm does. Features are (rows, columns, C), and a cover is (rows, columns)."""
+    """An object in a new pose can look unlike its reference. But it never looks more like the surroundings or the
+    other objects seen so far than like itself. Features are (rows, columns, C), and a cover is (rows, columns)."""
 
     def __init__(self, objects: int) -> None:
         self._objects, self._surroundings = [_Views() for _ in range(objects)], _Views()
 
-    def foreign(self, slot: int, features: np.ndarray, cover: np.ndarray) -> np.ndarray:
-        """Which of the patches that a mask mostly covers belong to the surroundings: bool (rows, columns)."""
-        result = cover >= max(0.5 * cover.max(), 1e-6)
-        patches = features[result]
-        result[result.copy()] = self._surroundings.likeness(patches) > self._objects[slot].likeness(patches) + _MARGIN
+    def doubt(self, slot: int, features: np.ndarray, cover: np.ndarray) -> np.ndarray:
+        """For the patches that a mask mostly covers, by how much in cosine something else matches better."""
+        covered, result = cover >= max(0.5 * cover.max(), 1e-6), np.zeros(cover.shape)
+        likeness = [views.likeness(features[covered]) for views in (*self._objects, self._surroundings)]
+        result[covered] = np.max(likeness, axis=0) - likeness[slot]
         return result
 
     def add_object(self, slot: int, features: np.ndarray, cover: np.ndarray) -> None:
-        self._objects[slot].add(features[cover >= 0.75 * cover.max()])
+        self._objects[slot].add(features[cover > 0.75 * cover.max()])
 
     def add_surroundings(self, features: np.ndarray, cover: np.ndarray) -> None:
         """`cover` must include every object, or the one left out would count as foreign from then on."""

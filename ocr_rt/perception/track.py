@@ -12,6 +12,7 @@ from ocr_rt.plan import Files
 
 MAX_FOREIGN = 0.2  # of a mask; patches on its edge can look like the surroundings
 MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest
+MARGIN = 0.1  # by which something else must be the better match, so that look-alikes are not dropped
 _FIRST_SEARCH, _LONGEST_WAIT = 8, 64  # frames; a search costs as much as several, so they grow further apart
 
 
@@ -48,7 +49,6 @@ class Track:
         logits = np.full((self._count, MASK_SIZE, MASK_SIZE), ABSENT, np.float32)
         for slot, tracked in self._tracker.step(image.rgb.host, given).items():
             logits[slot] = tracked
-        self._separate(logits)
         self._verify(logits, set(given))
 
         seen = (logits > 0).any(axis=(1, 2))
@@ -57,27 +57,26 @@ class Track:
         self._scores.upload(np.concatenate([np.zeros_like(logits[:1]), logits]))
         image.paint(self._scores)
 
-    def _separate(self, logits: np.ndarray) -> None:
-        """A container's mask takes in its contents, so the smaller object keeps what two claim."""
-        smaller = np.full_like(logits[0], ABSENT)
-        for slot in np.argsort(self._sizes, kind="stable"):
-            logits[slot] = np.minimum(logits[slot], -smaller)
-            smaller = np.maximum(smaller, logits[slot])
-
     def _verify(self, logits: np.ndarray, given: set[int]) -> None:
-        """Empties masks that are not their object's."""
-        detect, masks = self._detect, logits > 0
-        features, covers = detect.appearance.cells("features"), detect.appearance.cover(masks)
-        looks = detect.appearance.pool(masks), colours(detect.image.rgb.host, masks)
-        distances = detect.references.distances(*looks).diagonal()
-        present = masks.any(axis=(1, 2))
-        for slot in map(int, np.flatnonzero(present)):
-            cover = covers[slot]
-            foreign = self._gallery.foreign(slot, features, cover) & (slot not in given)
-            if distances[slot] > MAX_DISTANCE or cover[foreign].sum() > MAX_FOREIGN * cover.sum():
+        """Empties masks that are not their object's. A container's mask takes in its contents, so the smaller
+        objects go first, and keep what two claim."""
+        appearance, gallery = self._detect.appearance, self._gallery
+        features, claimed = appearance.cells("features"), logits > 0
+        smaller = np.full_like(logits[0], ABSENT)
+        for slot in np.argsort(self._sizes, kind="stable").tolist():
+            logits[slot] = np.minimum(logits[slot], -smaller)
+            if not (mask := logits[slot] > 0).any():
+                continue
+            (cover,) = appearance.cover(mask[None])
+            doubt = gallery.doubt(slot, features, cover) * (slot not in given)
+            looks = appearance.pool(mask[None]), colours(self._detect.image.rgb.host, mask[None])
+            distances = self._detect.references.distances(*looks)[:, 0]
+            unlike = distances[slot] > min(MAX_DISTANCE, distances.min() + MARGIN)
+            if unlike or cover[doubt > MARGIN].sum() > MAX_FOREIGN * cover.sum():
                 logits[slot] = ABSENT
                 self._tracker.forget_last(slot)
             else:
-                self._gallery.add_object(slot, features, cover * ~foreign)
-        if present.all():
-            self._gallery.add_surroundings(features, covers.sum(axis=0))
+                gallery.add_object(slot, features, cover * (doubt == 0))
+                smaller = np.maximum(smaller, logits[slot])
+        if claimed.any(axis=(1, 2)).all():
+            gallery.add_surroundings(features, appearance.cover(claimed).sum(axis=0))

@@ -58,7 +58,7 @@ def _against_stock(folder: Path, clip: Path) -> Result:
 
     report = measure(folder / "clip.plan", clip, 100, stock=True)
     ours, stock = report["latency_ms"]["p50"], report["stock_ms"]
-    return ours <= stock, f"{ours:.1f} ms a frame; the stock describer alone takes {stock:.1f}"
+    return ours <= stock, f"{ours:.1f} ms a frame; the stock stack takes {stock:.1f}"
 
 
 def accept(

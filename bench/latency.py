@@ -30,7 +30,7 @@ def latency(
     engine: cli.Engine,
     source: Annotated[Path | None, Option(help="A video or a recording. Default: the plan's simulator.")] = None,
     frames: Annotated[int, Option(min=1, help="How many, spread over the source's first episode.")] = 100,
-    stock: Annotated[bool, Option("--stock", help="Time the stock describer too, on the same frames.")] = False,
+    stock: Annotated[bool, Option("--stock", help="Time the stock stack too, on the same frames.")] = False,
     backend: cli.Backend = None,
     as_json: cli.Json = False,
 ) -> None:
@@ -38,7 +38,7 @@ def latency(
     report = measure(engine, source, frames, stock, backend)
     text = summarise(report)
     if stock:
-        text += f"\nThe stock stack, with its masks for free: median {report['stock_ms']:.1f} ms."
+        text += f"\nThe stock stack, with our locator as its segmenter: median {report['stock_ms']:.1f} ms."
     print(json.dumps(report, indent=2) if as_json else text)
 
 
@@ -60,7 +60,7 @@ def measure(engine: Path, source: Path | None, count: int, stock: bool, backend:
         if rival and pipeline.slots:  # frame by frame in turn, so that both see the same drift in the machine's speed
             masks, began = pipeline.slots.masks, time.perf_counter()
             rival(rgb, masks)
-            rival_ms.append(1000 * (time.perf_counter() - began))
+            rival_ms.append(1000 * (time.perf_counter() - began + pipeline.stage_seconds["locate"]))
     report = meter.report("none", None, 0)
     return report | ({"stock_ms": round(float(np.median(rival_ms[_WARM_UP:])), 3)} if rival else {})
 

@@ -1,6 +1,6 @@
 """The second half of the best stock stack: timm's CLIP ResNet-50 on the whole batch, on OpenVINO.
 
-Its first half is a nano segmenter. That is left out and the masks are given, so this is a floor on its time.
+Its first half is a nano segmenter such as YOLO11n-seg. The caller charges it our own locator's time instead.
 """
 
 import cv2

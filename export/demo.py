@@ -24,6 +24,7 @@ from .pretrained_graphs import describer_graph
 
 DEMONSTRATIONS = 100
 _WHAT = "clip-rn50"
+_NOT_OURS = "was not made by the demo, which replaces only its own. Choose another --dir."
 
 
 def demo(task: str, folder: Path, from_scratch: bool, episodes: int, seed: int, report: Path | None) -> None:
@@ -33,9 +34,10 @@ def demo(task: str, folder: Path, from_scratch: bool, episodes: int, seed: int, 
         check_report_path(report)
     plan, video = folder / "sam_liv.plan", folder / "sam_liv.mp4"
     with editing(plan) as (old, save):
-        foreign = {plan: old and not old.manifest.made_by_demo, video: video.exists() and not is_our_video(video)}
-        for path in filter(foreign.get, foreign):
-            raise PlanError(f"{path} was not made by the demo, which replaces only its own. Choose another --dir.")
+        if old and not old.manifest.made_by_demo:
+            raise PlanError(f"{plan} {_NOT_OURS}")
+        if video.exists() and not is_our_video(video):
+            raise PlanError(f"{video} {_NOT_OURS}")
         say(f"The demo describes slots with {_WHAT}: LIV's architecture, with the weights that LIV started from.")
         shipped = _shipped_weights(task)
         save(_from_scratch(task) if from_scratch or not shipped.exists() else _completed(read_plan(shipped)))

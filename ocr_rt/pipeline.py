@@ -41,7 +41,7 @@ def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) 
 
 
 class Pipeline:
-    """Use one from one thread at a time."""
+    """Use one only from the thread that made it."""
 
     def __init__(self, plan: Plan, backend: str | None = None) -> None:
         self.manifest = manifest = plan.manifest

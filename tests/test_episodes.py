@@ -45,6 +45,19 @@ def test_an_unreadable_video_is_named(tmp_path, damage):
         open_source(path)
 
 
+def test_a_download_that_was_cut_short_is_refused_though_its_header_is_whole(tmp_path):
+    path, random = tmp_path / "web.mp4", np.random.default_rng(0)
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
+        stream = container.add_stream("libx264", rate=10, width=64, height=48)
+        for image in random.integers(256, size=(40, 48, 64, 3), dtype=np.uint8):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
+        container.mux(stream.encode())
+    assert open_source(path).first.frames == 40
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(SourceError, match=r"cut short, at \d+ of 40 frames"):
+        open_source(path)
+
+
 def test_a_recording_has_lerobots_layout(recording):
     info = json.loads((recording / "meta/info.json").read_text())
     data, episodes = (pq.read_table(recording / name).to_pydict() for name in ("data", "meta/episodes"))

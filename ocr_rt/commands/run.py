@@ -47,11 +47,23 @@ def run(
         raise UsageError(f"--rate {rate:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
     if report:
         check_report_path(report)
-    pipeline = Pipeline(read_plan(engine), backend)  # before the simulator: see ocr_rt.sim
+    plan, (kind, _, view) = read_plan(engine), (camera or "sim").partition(":")
+    manifest, file = plan.manifest, Path(camera) if camera and kind != "sim" else None
+    robot = choose("--robot", robot or ("sim" if manifest.policy and not file else "none"), ("sim", "none"))
+    if file and robot == "sim":
+        raise UsageError("--robot sim needs --camera sim: a file does not show where the arm goes. Use --robot none.")
+    if file and (disturb or episodes > 1):
+        raise UsageError("--episodes and --disturb are for the simulator. A file is played once, as it is.")
+    if robot == "sim":
+        require_policy(manifest)
+
+    pipeline = Pipeline(plan, backend)  # before the simulator: see ocr_rt.sim
     with ExitStack() as stack:
-        loop, world = _open_rig(pipeline.manifest, camera, robot, rate, stack)
-        if world is None and (disturb or episodes > 1):
-            raise UsageError("--episodes and --disturb are for the simulator. A file is played once, as it is.")
+        if file:
+            world, loop = None, _file_loop(manifest, file, rate)
+        else:
+            world = stack.enter_context(closing(_open_world(manifest, view)))
+            loop = _sim_loop(manifest, world, robot, rate)
         meter, outcomes = Meter(pipeline), list[bool]()
         film = stack.enter_context(write_video(video, loop.rate_hz, PREVIEW)) if video else None
 
@@ -91,35 +103,27 @@ def run(
                 write_report(report, result)
 
 
-def _open_rig(
-    manifest: Manifest, camera: str | None, robot: str | None, rate: float | None, stack: ExitStack
-) -> tuple[Loop, "World | None"]:
-    task, policy = manifest.rig.sim_task if manifest.rig else None, manifest.policy
-    kind, _, view = (camera or "sim").partition(":")
-    robot = choose("--robot", robot or ("sim" if kind == "sim" and policy else "none"), ("sim", "none"))
-    if robot == "sim":
-        require_policy(manifest)
+def _file_loop(manifest: Manifest, path: Path, rate: float | None) -> Loop:
+    video, clock = open_source(path).first, WallClock()
+    require_view(manifest.perception, video.width, video.height, str(path))
+    return Loop(Playback(manifest.perception.camera, video, clock), None, clock, rate or video.fps)
 
-    if camera and kind != "sim":
-        if robot == "sim":
-            raise UsageError(
-                "--robot sim needs --camera sim: a file does not show where the arm goes. Use --robot none."
-            )
-        source, clock = open_source(Path(camera)), WallClock()
-        require_view(manifest.perception, source.first.width, source.first.height, camera)
-        return Loop(
-            Playback(manifest.perception.camera, source.first, clock), None, clock, rate or source.first.fps
-        ), None
 
-    if task is None:
+def _open_world(manifest: Manifest, view: str) -> "World":
+    if not (manifest.rig and manifest.rig.sim_task):
         raise UsageError("This plan was not made in simulation. Give it frames with --camera FILE.")
     with needs_extra("sim"):
-        from ocr_rt.sim.world import RATE_HZ, World
+        from ocr_rt.sim.world import World
 
-        world = stack.enter_context(closing(World(task, view or manifest.perception.camera)))
-    rate = rate or (policy.rate_hz if policy else RATE_HZ)
-    workspace = policy.workspace if policy else None
-    return Loop(world.camera, world.robot if robot == "sim" else None, world, rate, workspace), world
+        return World(manifest.rig.sim_task, view or manifest.perception.camera)
+
+
+def _sim_loop(manifest: Manifest, world: "World", robot: str, rate: float | None) -> Loop:
+    from ocr_rt.sim.world import RATE_HZ
+
+    if robot == "none" or (policy := manifest.policy) is None:
+        return Loop(world.camera, None, world, rate or RATE_HZ)
+    return Loop(world.camera, world.robot, world, rate or policy.rate_hz, policy.workspace)
 
 
 def _simulate(world: "World", play: Play, seed: int, episode: int, disturb: bool) -> bool:

@@ -25,7 +25,11 @@ class Buffer(Protocol):
 class Engine:
     inputs: Mapping[str, Buffer]
     outputs: Mapping[str, Buffer]
-    run: Callable[[], None]  # queues the graph on the back end's stream
+    _launch: Callable[[], None]  # knows the buffers by address only, so it must not outlive this object
+
+    def run(self) -> None:
+        """Queues the graph on the back end's stream."""
+        self._launch()
 
 
 class Backend(Protocol):

@@ -68,5 +68,5 @@ class OpenVinoBackend:
         return Engine({p.any_name: bind(p) for p in model.inputs}, {p.any_name: bind(p) for p in model.outputs}, run)
 
     def build(self, files: Files, graph: str) -> Files:
-        self.load(files, graph).run()  # compiling takes about as long as reading a stored result would
+        self.load(files, graph).run()  # a check; compiling is quick enough that nothing need be stored
         return {}

@@ -34,14 +34,18 @@ class Video:
                 size = f"{stream.width}x{stream.height}"
                 raise SourceError(f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")
             fps = float(stream.average_rate or stream.guessed_rate or 30)
-            packets = [not packet.is_discard for packet in stream.container.demux(stream) if packet.size]
-            if len(packets) < stream.frames:
-                raise _unreadable(path, f"it is cut short, at {len(packets)} of {stream.frames} frames")
+            frames, ticks = 0, 0
+            for packet in stream.container.demux(stream):
+                frames += packet.size > 0 and not packet.is_discard
+                ticks = max(ticks, (packet.pts or packet.dts or 0) + (packet.duration or 0) - (stream.start_time or 0))
+            # By time and not by count: a trimmed video's header still counts the frames that were cut.
+            if frames < stream.frames and stream.duration and (stream.duration - ticks) * stream.time_base > 0.5:
+                raise _unreadable(path, f"it is cut short, at {frames} of {stream.frames} frames")
         with _video_stream(path) as stream:
             if (first := next(stream.container.decode(stream), None)) is None:
                 raise _unreadable(path, "it holds no frame")
             height, width = to_rgb(first).shape[:2]
-        return cls(path, width, height, fps, sum(packets))
+        return cls(path, width, height, fps, frames)
 
     def timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each frame, with its seconds since the first."""

@@ -1,7 +1,6 @@
 """The paper's two policies: self-attention over the slots, and an MLP over their concatenation."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -62,7 +61,7 @@ class Attend(nn.Module):
         return (tokens + self.out(attended)).sum(1)
 
 
-POLICIES = {"attention": Attend, "mlp": Concatenate}
+POLICIES: dict[str, type[Attend | Concatenate]] = {"attention": Attend, "mlp": Concatenate}
 
 
 class Policy(nn.Module):
@@ -80,7 +79,7 @@ class Policy(nn.Module):
         self.poses = Standardise(data["poses"], 0.03)
         self.squeeze = nn.Linear(size, _WHAT_WIDTH, bias=False)
         slot_size = _WHAT_WIDTH + data["where"].shape[2]
-        self.gather: Any = POLICIES[kind]([_WHAT_WIDTH, *[slot_size] * objects, data["state"].shape[1]])
+        self.gather = POLICIES[kind]([_WHAT_WIDTH, *[slot_size] * objects, data["state"].shape[1]])
         outputs = data["poses"][0].numel() + 2
         self.head = nn.Sequential(
             nn.Linear(self.gather.width, WIDTH),

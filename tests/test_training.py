@@ -75,6 +75,7 @@ def test_a_policy_learns_to_go_to_its_object_and_not_to_recognise_episodes(kind)
             {"scene": (64,), "what": (2, 64), "where": (2, 8), "state": (11,)},
         )
         data = {name: random.random((400, *shape), np.float32) for name, shape in shapes.items()}
+        data["where"][..., -1] = 1
         poses = np.zeros((400, 1, 9), np.float32)
         poses[:, 0, :2] = 0.4 * data["where"][:, 1, :2]
         return data | {
@@ -83,7 +84,10 @@ def test_a_policy_learns_to_go_to_its_object_and_not_to_recognise_episodes(kind)
             "ahead": np.ones((400, 1), np.float32),
         }
 
-    assert errors_mm(fit(kind, examples(0), steps=600, seed=0), examples(1)).mean() < 15  # the mean pose scores 150
+    policy, unseen = fit(kind, examples(0), steps=600, seed=0), examples(1)
+    assert errors_mm(policy, unseen).mean() < 15  # the mean pose scores 150
+    unseen["where"][:, 0] = 0  # the other object is hidden, as it never was in training
+    assert errors_mm(policy, unseen).mean() < 15
 
 
 def test_exclude_reads_lists_and_ranges():

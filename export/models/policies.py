@@ -9,6 +9,7 @@ from torch.nn import functional as F
 WIDTH, HEADS = 256, 4
 _WHAT_WIDTH = 32
 _WHAT_DROPOUT = 0.5
+_HIDDEN = 0.05  # of slots in training; the arm hides objects too seldom for demonstrations to teach it
 _POSITION_NOISE = 0.02  # m
 
 
@@ -92,11 +93,14 @@ class Policy(nn.Module):
     def forward(self, scene: Tensor, what: Tensor, where: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         vectors = self.vectors(torch.cat([scene[:, None], what], dim=1))
         vectors = self.squeeze(vectors) * vectors.shape[2] ** -0.5
+        visible = where[..., -1:]
         if self.training:
+            visible = visible * (torch.rand_like(visible) > _HIDDEN)
             vectors = (vectors + 0.5 * torch.randn_like(vectors)) * (torch.rand_like(vectors[..., :1]) > _WHAT_DROPOUT)
             noise = torch.zeros_like(state)
             noise[:, :3].normal_(0, _POSITION_NOISE)
             state = state + noise
-        slots = torch.cat([vectors[:, 1:], self.where(where)], dim=2).unbind(1)
+        # A hidden object reads as an average one, flagged: its zeros would be far outside anything demonstrated.
+        slots = (torch.cat([vectors[:, 1:], self.where(where)[..., :-1], visible], dim=2) * visible).unbind(1)
         output = self.head(self.gather([vectors[:, 0], *slots, self.state(state)]))
         return self.poses.undo(output[:, :-2].unflatten(1, (-1, 9))), output[:, -2:]

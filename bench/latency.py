@@ -47,11 +47,10 @@ def measure(engine: Path, source: Path | None, count: int, stock: bool, backend:
     manifest = pipeline.manifest
     rival = StockDescriber(len(manifest.perception.objects)) if stock else None
     frames, meter, rival_ms = _frames(manifest, source, count), Meter(pipeline), []
-    acts = manifest.policy is not None and not manifest.policy_is_stale
     sequence = frames[:1] * _WARM_UP + frames
     for index, rgb in progress(enumerate(sequence), "Timing", len(sequence)):
         began = time.perf_counter()
-        if acts:
+        if manifest.can_act:
             pipeline.act(Observation({manifest.perception.camera: Frame(rgb)}, _STATE))
         else:
             pipeline.encode(rgb)

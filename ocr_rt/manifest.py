@@ -68,3 +68,7 @@ class Manifest(Record):
     @property
     def policy_is_stale(self) -> bool:
         return self.policy is not None and self.policy.perception_id != self.perception.id
+
+    @property
+    def can_act(self) -> bool:
+        return self.policy is not None and not self.policy_is_stale

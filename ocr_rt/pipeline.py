@@ -53,8 +53,7 @@ class Pipeline:
         self._image = Image(self.backend, spec.height, spec.width)
         self._locator = open_locator(spec.locator, plan.files, self._image)
         self._describer = self.backend.load(plan.files, "describer")
-        usable = manifest.policy is not None and not manifest.policy_is_stale
-        self._policy = KeyframePolicy(plan.files, self.backend) if usable else None
+        self._policy = KeyframePolicy(plan.files, self.backend) if manifest.can_act else None
         self._describer.run()  # the first run is slow, and should not be the first frame's
 
     def encode(self, rgb: np.ndarray, depth: np.ndarray | None = None) -> Slots:

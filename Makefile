@@ -7,7 +7,7 @@ EXTRAS := teach,sim,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml setup.py CMakeLists.txt $(wildcard csrc/*)
+.venv/installed: pyproject.toml setup.py CMakeLists.txt $(wildcard csrc/* csrc/sparse/*)
 	PYTHON=$(PYTHON) sh scripts/system-packages.sh
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable ".[$(EXTRAS)]"

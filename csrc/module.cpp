@@ -7,6 +7,7 @@
 #include "masked_crop.h"
 #include "paint_labels.h"
 #include "roi_pool.h"
+#include "sparse/binding.h"
 
 namespace ocr {
 namespace {
@@ -97,4 +98,5 @@ PYBIND11_MODULE(_kernels, module) {
   module.def("nms_scratch_words", &ocr::nms_scratch_words, "count"_a, "pixels"_a);
   module.def("roi_pool", &ocr::roi_pool, "features"_a, "masks"_a, "out"_a, "stream"_a = 0);
   module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "stream"_a = 0);
+  ocr::sparse::bind(module);
 }

@@ -7,6 +7,7 @@ Arrays are C-contiguous, and either all NumPy arrays (the call returns when done
 from collections.abc import Sequence
 
 HAS_CUDA: bool
+INSTRUCTION_SETS: list[str]  # those that SparseNetwork can use on this processor, fastest first
 
 def masked_crop(
     image: object,
@@ -46,3 +47,32 @@ def roi_pool(features: object, masks: object, out: object, stream: int = 0) -> N
 
 def paint_labels(scores: object, out: object, stream: int = 0) -> None:
     """Fills out, uint8 (H, W), with the best class of scores, float32 (C, h, w), resized bilinearly."""
+
+class SparseNetwork:
+    """A residual network in int16, on the CPU, that computes only what differs from its result on a blank image.
+
+    Layer 0 is the image (3, height, width), and `blank` its colour where it is empty. With a `reach` in pixels,
+    layers of stride 8 or less also skip what lies further than that from anything not blank. For one thread at a time.
+    """
+
+    def __init__(
+        self, height: int, width: int, blank: Sequence[float], instructions: str, threads: int, reach: int | None = None
+    ) -> None: ...
+    def convolve(
+        self,
+        input: int,
+        weights: object,
+        bias: object,
+        stride: int,
+        padding: int,
+        residual: int | None = None,
+        relu: bool = False,
+    ) -> int:
+        """Adds a layer and returns its number. weights are float32 (O, I, size, size), with O a multiple of 32."""
+
+    def average(self, input: int, size: int) -> int:
+        """Adds a layer that averages blocks of size by size pixels."""
+
+    def run(self, images: object, out: object, rows: Sequence[int]) -> float:
+        """Fills those rows of out, float32 (N, C, h, w), with the last layer's values for images, float32
+        (N, 3, height, width). Returns the multiplications made, in units of a whole image's."""

@@ -7,7 +7,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
 find_package(pybind11 CONFIG REQUIRED)
 
-set(KERNELS csrc/masked_crop csrc/mask_nms csrc/roi_pool csrc/paint_labels)
+set(KERNELS csrc/masked_crop csrc/mask_nms csrc/roi_pool csrc/paint_labels csrc/snap_labels)
 list(TRANSFORM KERNELS APPEND .cpp OUTPUT_VARIABLE CPU_SOURCES)
 list(TRANSFORM KERNELS APPEND .cu OUTPUT_VARIABLE CUDA_SOURCES)
 

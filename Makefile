@@ -29,4 +29,4 @@ bench: install
 	$(BIN)/pytest bench/kernels.py --benchmark-columns=median,iqr --benchmark-sort=name
 
 accept: install
-	$(BIN)/python -m bench.accept $(if $(CLIP),--clip "$(CLIP)")
+	$(BIN)/python -m bench.accept $(if $(CLIP),--clip "$(CLIP)") $(if $(OTHER),--other "$(OTHER)")

@@ -83,3 +83,12 @@ def test_paint_labels(benchmark: Benchmark, library: str, height: int, width: in
         return F.interpolate(torch.from_numpy(scores)[None], (height, width), mode="bilinear").max(1).indices
 
     benchmark(stock if library == "torch" else lambda: _kernels.paint_labels(scores, out))
+
+
+@sizes
+def test_paint_labels_with_an_image(benchmark: Benchmark, height: int, width: int) -> None:
+    """torch has no such operation."""
+    scores = np.concatenate([np.full((1, 120, 160), 0.5), discs(3, 120, 160)]).astype(np.float32)
+    rgb = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    out = np.empty((height, width), np.uint8)
+    benchmark(lambda: _kernels.paint_labels(scores, out, rgb))

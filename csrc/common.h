@@ -3,11 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #ifdef __CUDACC__
 #define OCR_SHARED __host__ __device__ __forceinline__
+#define OCR_SIMD(...)
 #else
 #define OCR_SHARED inline __attribute__((always_inline))
+#define OCR_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define OCR_SIMD(...) OCR_PRAGMA(omp simd __VA_ARGS__)
 #endif
 
 // One wheel serves every x86-64 processor: the loader picks the AVX2 clone where it can run.
@@ -34,6 +38,14 @@ OCR_SHARED Tap tap(int index, int source_size, int target_size) {
   if (position <= 0) return {0, 0, 0.f};
   const int low = position / span;
   return {low, low + 1 < source_size ? low + 1 : low, float(position - low * span) / float(span)};
+}
+
+// For each source sample and one past the last, the first resized sample that lies at it or beyond.
+inline const int* first_pixels(std::vector<int>& firsts, int source_size, int target_size) {
+  firsts.assign(source_size + 1, target_size);
+  for (int index = 0, source = 0; index < target_size; ++index)
+    for (const int low = tap(index, source_size, target_size).low; source <= low;) firsts[source++] = index;
+  return firsts.data();
 }
 
 OCR_SHARED float blend(float low, float high, float weight) { return low + (high - low) * weight; }

@@ -7,6 +7,7 @@
 #include "masked_crop.h"
 #include "paint_labels.h"
 #include "roi_pool.h"
+#include "snap_labels.h"
 #include "sparse/binding.h"
 
 namespace ocr {
@@ -77,12 +78,16 @@ void roi_pool(const py::object& features_, const py::object& masks_, const py::o
       stream, {features.on_gpu, masks.on_gpu, out.on_gpu});
 }
 
-void paint_labels(const py::object& scores_, const py::object& out_, Stream stream) {
+void paint_labels(const py::object& scores_, const py::object& out_, const py::object& image_, Stream stream) {
   const Array<const float> scores(scores_, "scores", {kAny, kAny, kAny});
   const Array<uint8_t> out(out_, "out", {kAny, kAny});
   if (scores[0] > 256) throw py::value_error("scores must hold at most 256 classes");
-  run(PaintLabels{scores.data, out.data, scores[0], scores[1], scores[2], out[0], out[1]}, stream,
-      {scores.on_gpu, out.on_gpu});
+  if (image_.is_none())
+    return run(PaintLabels{scores.data, out.data, scores[0], scores[1], scores[2], out[0], out[1]}, stream,
+               {scores.on_gpu, out.on_gpu});
+  const Array<const uint8_t> image(image_, "image", {out[0], out[1], 3});
+  run(SnapLabels{scores.data, image.data, out.data, scores[0], scores[1], scores[2], out[0], out[1]}, stream,
+      {scores.on_gpu, image.on_gpu, out.on_gpu});
 }
 
 }  // namespace
@@ -97,6 +102,6 @@ PYBIND11_MODULE(_kernels, module) {
              "max_background"_a, "stream"_a = 0);
   module.def("nms_scratch_words", &ocr::nms_scratch_words, "count"_a, "pixels"_a);
   module.def("roi_pool", &ocr::roi_pool, "features"_a, "masks"_a, "out"_a, "stream"_a = 0);
-  module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "stream"_a = 0);
+  module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "image"_a = pybind11::none(), "stream"_a = 0);
   ocr::sparse::bind(module);
 }

@@ -10,14 +10,11 @@ OCR_VECTORISED void run_cpu(const PaintLabels& request) {
   const PaintLabels job = request;  // a copy cannot alias the output, so its fields stay in registers
   thread_local std::vector<int> start_storage, winner_storage;
   thread_local std::vector<float> best_storage;
-  start_storage.assign(job.columns + 1, job.width);
   winner_storage.resize(job.columns);
   best_storage.resize(job.columns);
-  int *starts = start_storage.data(), *winners = winner_storage.data();
+  const int* starts = first_pixels(start_storage, job.columns, job.width);
+  int* winners = winner_storage.data();
   float* best = best_storage.data();
-  // Pixels from starts[c] on lie at column c or to its right.
-  for (int x = 0, c = 0; x < job.width; ++x)
-    for (const int low = tap(x, job.columns, job.width).low; c <= low;) starts[c++] = x;
 
   for (int y = 0; y < job.height; ++y) {
     const Tap rows = tap(y, job.rows, job.height);

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ocr_rt.commands.build import build
+from ocr_rt.commands.build import built
 from ocr_rt.commands.record import record
 from ocr_rt.commands.run import run
 from ocr_rt.control.meter import check_report_path
@@ -40,7 +40,7 @@ def demo(task: str, folder: Path, from_scratch: bool, episodes: int, seed: int, 
             raise PlanError(f"{video} {_NOT_OURS}")
         say(f"The demo describes slots with {_WHAT}: LIV's architecture, with the weights that LIV started from.")
         shipped = _shipped_weights(task)
-        save(_from_scratch(task) if from_scratch or not shipped.exists() else _completed(read_plan(shipped)))
+        save(_from_scratch(task) if from_scratch or not shipped.exists() else built(_completed(read_plan(shipped))))
     run(plan, episodes=episodes, seed=seed, report=report, video=video)
     say(f"Wrote {plan} and {video}. Run it again with: python -m ocr_rt.run --engine {plan}")
 
@@ -58,10 +58,9 @@ def _from_scratch(task: str) -> Plan:
     record(demonstrations, task, "front", None, max(0, DEMONSTRATIONS - recorded), seed=0)
     with TemporaryDirectory() as folder:
         draft = Path(folder) / "draft.plan"
-        teach([demonstrations], draft, objects, what=_WHAT)
+        teach([demonstrations], draft, objects, what=_WHAT, contact_sheet=False)
         train([demonstrations], draft)
-        build(draft)
-        plan = read_plan(draft)
+        plan = built(read_plan(draft))
         return Plan(plan.manifest.model_copy(update={"made_by_demo": True}), dict(plan.files))
 
 
@@ -79,7 +78,8 @@ def ship(path: Path) -> None:
     plan = read_plan(path)
     if not (plan.manifest.made_by_demo and plan.manifest.rig and plan.manifest.rig.sim_task):
         raise PlanError(f"{path} was not made by the demo. Give the plan of `ocr-rt demo --from-scratch`.")
-    files = {graph_file(name): plan.files[graph_file(name)] for name in ("student", "policy")}
+    learned = graph_file("student"), graph_file("policy"), "clip/"
+    files = {name: plan.files[name] for name in plan.files if name.startswith(learned)}
     with replacing(_shipped_weights(plan.manifest.rig.sim_task)) as partial:
         write_archive(partial, Plan(plan.manifest.model_copy(update={"engines": ()}), files))
 

@@ -52,7 +52,7 @@ def _check(
     onnx: bytes, model: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str], tolerance: float
 ) -> None:
     """An engine's optimiser can get one particular shape wrong, and say nothing."""
-    engine = open_backend("openvino", "fp32").load({graph_file("new"): onnx}, "new")
+    engine = open_backend("openvino").load({graph_file("new"): onnx}, "new")
     for name, buffer in engine.inputs.items():
         buffer.upload(inputs[name].numpy())
     engine.run()

@@ -13,11 +13,11 @@ __all__ = ["load"]
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read once, when huggingface_hub is imported
 
 
-def load(plan: str | os.PathLike[str], backend: str | None = None) -> Pipeline:
-    """Opens a plan on `backend`, or on the fastest one here, and logs which."""
+def load(plan: str | os.PathLike[str], backend: str | None = None, exact: bool = False) -> Pipeline:
+    """Opens a plan on `backend`, or on the fastest one here, and logs which. `exact` takes no shortcut."""
     from pathlib import Path
 
     from ocr_rt.pipeline import Pipeline
     from ocr_rt.plan import read_plan
 
-    return Pipeline(read_plan(Path(plan)), backend)
+    return Pipeline(read_plan(Path(plan)), backend, exact)

@@ -45,8 +45,11 @@ def nms_scratch_words(count: int, pixels: int) -> int: ...
 def roi_pool(features: object, masks: object, out: object, stream: int = 0) -> None:
     """Fills out, float32 (N, C), with the mean of features, float32 (h, w, C), under masks, uint8 (N, H, W)."""
 
-def paint_labels(scores: object, out: object, stream: int = 0) -> None:
-    """Fills out, uint8 (H, W), with the best class of scores, float32 (C, h, w), resized bilinearly."""
+def paint_labels(scores: object, out: object, image: object | None = None, stream: int = 0) -> None:
+    """Fills out, uint8 (H, W), with the best class of scores, float32 (C, h, w), resized bilinearly.
+
+    With an image, uint8 (H, W, 3), the resizing is bilateral, so that the labels' edges fall on the image's.
+    """
 
 class SparseNetwork:
     """A residual network in int16, on the CPU, that computes only what differs from its result on a blank image.

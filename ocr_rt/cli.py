@@ -23,6 +23,8 @@ app = typer.Typer(
     no_args_is_help=True,
     **_PLAIN,
 )
+calibrate = typer.Typer(help="Calibrate a plan's networks.", no_args_is_help=True, **_PLAIN)
+app.add_typer(calibrate, name="calibrate")
 
 Engine = Annotated[Path, Option("--engine", help="The plan.")]
 Backend = Annotated[str | None, Option(help="tensorrt or openvino. Default: the fastest here.")]
@@ -31,6 +33,7 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of the random 
 Episodes = Annotated[int, Option(min=1, help="How many simulated episodes.")]
 Report = Annotated[Path | None, Option(help="Write the summary to this JSON file.")]
 Steps = Annotated[int | None, Option(min=1, help="Gradient steps, in place of the default.")]
+Exact = Annotated[bool, Option("--exact", help="Take no shortcut: describe every image whole, in FP32.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -84,12 +87,17 @@ def teach(
     labels: Annotated[int | None, Option(min=2, max=2000, help="Frames to label, in place of the default.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
+    fixes: Annotated[
+        list[str] | None,
+        Option("--fix", help="NAME=X,Y@FRAME or @EPISODE:FRAME, where it went wrong. The plan keeps it."),
+    ] = None,
+    forget_fixes: Annotated[bool, Option("--forget-fixes", help="Drop the fixes that the plan has kept.")] = False,
 ) -> None:
     """Point at the objects that matter, and get a plan that finds and describes them."""
     with needs_extra("teach"):
         from ocr_rt.export.teaching.teach import teach
 
-    teach(sources, output, objects or [], frame, locator, what, sam, labels, steps, seed)
+    teach(sources, output, objects or [], frame, locator, what, sam, labels, steps, seed, fixes or [], forget_fixes)
 
 
 @app.command()
@@ -99,11 +107,12 @@ def encode(
     output: Annotated[Path, Option("-o", "--output", help="A new folder.")],
     every: Annotated[int, Option(min=1, help="Encode one frame in this many.")] = 1,
     backend: Backend = None,
+    exact: Exact = False,
 ) -> None:
     """Write a source's masks, slot vectors and an overlay video."""
     from ocr_rt.commands.encode import encode
 
-    encode(source, engine, output, every, backend)
+    encode(source, engine, output, every, backend, exact)
 
 
 @app.command()
@@ -126,12 +135,15 @@ def train(
 def build(
     engine: Engine,
     backend: Backend = None,
-    precision: Annotated[str | None, Option(help="fp32, or bf16 on a processor that has it.")] = None,
+    precision: Annotated[
+        str | None, Option(help="int8, bf16, int16 or fp32. Default: the fastest that passes.")
+    ] = None,
+    reuse: Annotated[bool, Option(help="Let an image that has hardly changed keep its vector.")] = True,
 ) -> None:
-    """Build the plan's engines for this machine."""
+    """Build the plan's engines for this machine, with the shortcuts that pass a check against FP32."""
     from ocr_rt.commands.build import build
 
-    build(engine, backend, precision)
+    build(engine, backend, precision, reuse)
 
 
 @app.command()
@@ -145,11 +157,26 @@ def run(
     seed: Seed = 0,
     disturb: Annotated[bool, Option("--disturb", help="In simulation, move the target during the reach.")] = False,
     report: Report = None,
+    exact: Exact = False,
 ) -> None:
     """Loop from camera to slots to policy to robot, at a fixed rate."""
     from ocr_rt.commands.run import run
 
-    run(engine, camera, robot, backend, rate, episodes, seed, disturb, report)
+    run(engine, camera, robot, backend, rate, episodes, seed, disturb, report, exact)
+
+
+@calibrate.command()
+def int8(
+    source: Annotated[Path, Argument(help="A video or a recording of the task.")],
+    engine: Engine,
+    backend: Backend = None,
+    frames: Annotated[int, Option(min=1, max=500, help="How many to calibrate on.")] = 24,
+) -> None:
+    """Make INT8 networks, and use those that pass the check against FP32."""
+    with needs_extra("teach"):
+        from ocr_rt.calibration.int8 import calibrate_int8
+
+    calibrate_int8(source, engine, backend, frames)
 
 
 @app.command()

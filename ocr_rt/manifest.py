@@ -2,7 +2,7 @@
 
 from typing import Annotated, Final, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ocr_rt.rig import Rig, Workspace
 from ocr_rt.schema import Record
@@ -11,6 +11,7 @@ FORMAT: Final = 1
 MAX_OBJECTS = 32
 MAX_SIDE = 4096  # pixels
 LOCATORS = ("distilled", "detect", "track")
+PRECISIONS = ("int8", "bf16", "int16", "fp32")  # lowest first
 
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 
@@ -35,6 +36,15 @@ class PerceptionSpec(Record):
     height: Side
 
 
+class Fix(Record):
+    """An object that the user pointed at again, in a frame where it had gone wrong."""
+
+    name: str
+    pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1
+    video: str  # the file's SHA-256
+    frame: NonNegativeInt
+
+
 class PolicySpec(Record):
     """What `train` made."""
 
@@ -47,12 +57,35 @@ class PolicySpec(Record):
     held_back_error_mm: float | None
 
 
+class ReuseSpec(Record):
+    threshold: PositiveFloat  # grey levels by which a slot's image may change while it keeps its vector
+    spread: PositiveFloat  # of a frame's vectors about their means, as a squared distance
+
+
+class Shortcuts(Record):
+    """What trades accuracy for time. With none, every image of every frame is described whole, in FP32."""
+
+    precisions: dict[str, str] = Field(default_factory=dict)  # by graph
+    trimmed: bool = False  # whether the int16 describer neglects what lies far from an object
+    reuse: ReuseSpec | None = None
+
+    def precision(self, graph: str) -> str:
+        return self.precisions.get(graph, "fp32")
+
+    def __str__(self) -> str:
+        taken = [f"{graph} at {precision}" for graph, precision in self.precisions.items()] or ["all at fp32"]
+        return ", ".join(taken + ["trimmed"] * self.trimmed + ["reuse between frames"] * bool(self.reuse))
+
+
 class EngineSpec(Record):
-    """What `build` made for one kind of machine."""
+    """What `build` made for one kind of machine, and how near that came to FP32 on the plan's clip."""
 
     backend: str
     device: str
-    precision: str
+    precision: str  # the describer's
+    shortcuts: Shortcuts
+    mask_agreement: float
+    fidelity: float
 
 
 class Manifest(Record):
@@ -61,6 +94,7 @@ class Manifest(Record):
     policy: PolicySpec | None = None
     rig: Rig | None = None
     engines: tuple[EngineSpec, ...] = ()
+    fixes: tuple[Fix, ...] = ()
     made_by_demo: bool = False  # and so the demo may replace it
     provenance: dict[str, str] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)  # every other member's SHA-256

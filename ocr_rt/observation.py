@@ -12,6 +12,7 @@ from ocr_rt.geometry import Pose
 class Frame:
     rgb: np.ndarray  # uint8 (H, W, 3)
     depth: np.ndarray | None = None  # float32 (H, W), metres along the optical axis; 0 where unknown
+    time: float | None = None  # seconds, on any clock that its camera keeps to
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,8 +29,9 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, NotImple
 _REMEDY = "Copy it again, or make one with `ocr-rt teach` or `ocr-rt demo`."
 
 
-def graph_file(name: str) -> str:
-    return f"graphs/{name}.onnx"
+def graph_file(name: str, precision: str = "fp32") -> str:
+    """Only INT8 needs a graph of its own, which holds its calibration."""
+    return f"{'int8' if precision == 'int8' else 'graphs'}/{name}.onnx"
 
 
 def pack_array(array: np.ndarray) -> bytes:
@@ -146,6 +147,14 @@ def editing(path: Path) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
             raise PlanError(f"{path.parent} is not a folder that can be written. Create it, or choose another.")
         _plan_at(previous)
         yield _plan_at(path), save
+
+
+@contextmanager
+def updating(path: Path) -> Iterator[tuple[Plan, Callable[[Plan], None]]]:
+    """Like `editing`, for a plan that must be there."""
+    read_plan(path)  # for its error, which is not about replacing
+    with editing(path) as (plan, save):
+        yield plan or read_plan(path), save
 
 
 def _plan_at(path: Path) -> Plan | None:

@@ -1,12 +1,19 @@
 """What several test files use."""
 
+import platform
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
+import pytest
+import torch
 
+from ocr_rt.control.loop import Loop
 from ocr_rt.episodes.video import COLOUR, Video, write_video
+from ocr_rt.export.models.describer import find_describer, load_describer
 from ocr_rt.geometry import Pose
+from ocr_rt.sim.expert import Expert
 
 
 class FakeClock:
@@ -42,13 +49,7 @@ def iou(a, b):
 
 def true_labels(world):
     """The simulator's own masks, for scoring: 1 for the rubbish and 2 for the bin."""
-    renderer = world.camera._renderer
-    renderer.enable_segmentation_rendering()
-    renderer.update_scene(world.data, world.camera.name)
-    geoms = renderer.render()[..., 0]
-    renderer.disable_segmentation_rendering()
-    bodies = np.where(geoms >= 0, world.model.geom_bodyid[geoms], 0)
-    return (bodies == world.model.body("rubbish").id) + 2 * (bodies == world.model.body("bin").id)
+    return world.camera.true_labels(["rubbish", "bin"])
 
 
 def command(*arguments, module="ocr_rt"):
@@ -59,3 +60,40 @@ def succeeds(*arguments, module="ocr_rt"):
     result = subprocess.run(command(*arguments, module=module), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result
+
+
+def build_in_tensorrt(onnx, name):
+    """tensorrt-rtx builds engines with no GPU. It cannot run them."""
+    if platform.machine() != "x86_64":
+        pytest.skip("tensorrt-rtx exists only for x86-64")
+    import tensorrt_rtx
+
+    from ocr_rt.engines.tensorrt import build_engine
+
+    return build_engine(tensorrt_rtx, tensorrt_rtx.Logger(tensorrt_rtx.Logger.ERROR), onnx, name)
+
+
+def film(world, stream, episode):
+    """Each frame of a demonstration, with its true labels."""
+    world.reset(stream, 0, episode)
+    frames = []
+
+    def keep(tick):
+        frames.append((tick.observation.frames["front"], true_labels(world)))
+
+    Loop(world.camera, world.robot, world, 10).run(Expert(world), keep, 20)
+    return frames
+
+
+def clip_vectors(rgb, masks):
+    """What timm's CLIP gives for the frame and for each mask's pixels, with torch's own preprocessing."""
+    images = torch.tensor(np.array([rgb, *(rgb * mask[..., None] for mask in masks)])).permute(0, 3, 1, 2) / 255
+    mean, std = torch.tensor([[0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]])
+    resized = torch.nn.functional.interpolate(images, (224, 224), mode="bilinear")
+    with torch.no_grad():
+        return _clip()((resized - mean[:, None, None]) / std[:, None, None]).numpy()
+
+
+@cache
+def _clip():
+    return load_describer(find_describer("clip-rn50"))

@@ -9,14 +9,12 @@ import sys
 import cv2
 import numpy as np
 import pytest
-import torch
-from support import command, greys, iou, make_video, succeeds, true_labels
+from support import clip_vectors, command, greys, iou, make_video, succeeds, true_labels
 
 import ocr_rt
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import PlanError, SourceError, UsageError
 from ocr_rt.export import demo
-from ocr_rt.export.models.describer import find_describer, load_describer
 from ocr_rt.observation import Observation
 from ocr_rt.sim.world import EVALUATION
 
@@ -35,12 +33,12 @@ REPORTED = {
 
 @pytest.fixture(scope="module")
 def pipeline(demo_plan):
-    return ocr_rt.load(demo_plan)
+    return ocr_rt.load(demo_plan, exact=True)
 
 
 def test_the_demo_succeeds_and_leaves_a_plan_and_a_video(demo_folder):
     report = json.loads((demo_folder / "report.json").read_text())
-    assert set(report) == REPORTED | {"stages_ms", "episodes", "successes"}
+    assert set(report) == REPORTED | {"shortcuts", "mean_ms", "images_described", "stages_ms", "episodes", "successes"}
     assert (report["episodes"], report["successes"], report["clock"], report["what"]) == (
         1,
         1,
@@ -89,15 +87,9 @@ def test_slots_are_the_objects_masks_and_clips_vectors_of_the_masked_frames(pipe
         assert iou(mask, truth == index + 1) > 0.8
         assert slots.boxes[index].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
         np.testing.assert_allclose(slots.centroids[index], [x.mean() + 0.5, y.mean() + 0.5], atol=1e-3)
-    images = torch.tensor(np.array([rgb, *(rgb * mask[..., None] for mask in slots.masks)])).permute(0, 3, 1, 2) / 255
-    mean, std = torch.tensor([[0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]])[
-        ..., None, None
-    ]
-    with torch.no_grad():
-        inputs = (torch.nn.functional.interpolate(images, (224, 224), mode="bilinear") - mean) / std
-        expected = load_describer(find_describer("clip-rn50"))(inputs).numpy()
+    expected = clip_vectors(rgb, slots.masks)
     error = np.linalg.norm([slots.scene, *slots.what] - expected) / np.linalg.norm(expected)
-    assert error < {"fp32": 1e-3, "bf16": 0.1}[pipeline.backend.precision]
+    assert error < 1e-3
 
 
 def test_another_resolution_works_and_other_frames_are_refused(pipeline, world):
@@ -132,15 +124,6 @@ def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(demo
     y, x = np.nonzero(cv2.imread(str(folder / "masks/000015.png"), cv2.IMREAD_UNCHANGED) == 2)
     assert slots["boxes"][1, 1].tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
     assert Video.open(folder / "overlay.mp4").frames == json.loads((folder / "report.json").read_text())["frames"] == 3
-
-
-def test_build_records_its_engines_and_info_shows_them(demo_plan, tmp_path):
-    plan = shutil.copy(demo_plan, tmp_path / "copy.plan")
-    succeeds("build", "--engine", plan, "--backend", "openvino", "--precision", "fp32")
-    info = json.loads(succeeds("info", plan, "--json").stdout)
-    assert (info["kind"], info["perception"]["objects"]) == ("plan", ["rubbish", "bin"])
-    assert [(engine["backend"], engine["precision"]) for engine in info["engines"]] == [("openvino", "fp32")]
-    assert "Objects: rubbish, bin" in succeeds("info", plan).stdout
 
 
 def test_the_latency_benchmark_reports_each_stage(demo_plan):

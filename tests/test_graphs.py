@@ -1,6 +1,5 @@
 """Each graph gives what its torch model gives, and builds in TensorRT. The models are the real, pretrained ones."""
 
-import platform
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import timm
 import torch
 from safetensors.torch import load_file
 from segment_anything import SamPredictor
-from support import iou
+from support import build_in_tensorrt, iou
 from transformers import SamModel
 
 from ocr_rt.engines.select import open_backend
@@ -43,7 +42,7 @@ def rgb(recording):
 
 
 def evaluate(files, graph, **inputs):
-    engine = open_backend("openvino", "fp32").load(files, graph)
+    engine = open_backend("openvino").load(files, graph)
     for name, values in inputs.items():
         engine.inputs[name].upload(np.asarray(values))
     engine.run()
@@ -54,17 +53,6 @@ def assert_matches(actual, expected, tolerance=1e-4):
     expected = np.asarray(expected)
     assert actual.shape == expected.shape
     assert np.linalg.norm(actual - expected) <= tolerance * np.linalg.norm(expected)
-
-
-def build_in_tensorrt(onnx, name):
-    """tensorrt-rtx builds engines with no GPU. It cannot run them."""
-    if platform.machine() != "x86_64":
-        pytest.skip("tensorrt-rtx exists only for x86-64")
-    import tensorrt_rtx
-
-    from ocr_rt.engines.tensorrt import build_engine
-
-    return build_engine(tensorrt_rtx, tensorrt_rtx.Logger(tensorrt_rtx.Logger.ERROR), onnx, name)
 
 
 def test_the_describer_is_timms_clip(demo_plan, rgb):

@@ -109,6 +109,38 @@ def test_paint_labels_gives_the_best_resized_score(seed, classes, rows, columns,
     np.testing.assert_allclose(np.take_along_axis(resized, out[None], 0)[0], resized.max(axis=0), atol=1e-5)
 
 
+@given(seeds, st.integers(1, 5), st.integers(1, 12), st.integers(1, 12), st.integers(1, 30), st.integers(1, 30))
+def test_with_an_image_paint_labels_weighs_cells_by_nearness_and_colour(seed, classes, rows, columns, height, width):
+    random = np.random.default_rng(seed)
+    scores = random.random((classes, rows, columns), np.float32) + (rectangles(random, classes, rows, columns) > 0)
+    scores[0] += 1.2
+    image, out = random.integers(256, size=(height, width, 3), dtype=np.uint8), np.full((height, width), 255, np.uint8)
+
+    _kernels.paint_labels(scores, out, image)
+
+    def taps(index, cells, size):
+        at = max((2 * index + 1) * cells - size, 0) / (2 * size)
+        near = int(at) + np.arange(-1, 3)
+        inside = near.clip(0, cells - 1)
+        return inside, 2 - abs(near - at), (2 * inside + 1) * size // (2 * cells)
+
+    for y, x in np.ndindex(height, width):
+        (r, down, ys), (c, across, xs) = taps(y, rows, height), taps(x, columns, width)
+        unlike = 1 + np.square((image[np.ix_(ys, xs)] - image[y, x].astype(float)) / 40).sum(axis=2)
+        around = scores[:, r][:, :, c]
+        sums = (around * np.outer(down, across) / unlike**2).sum(axis=(1, 2))
+        assert sums[out[y, x]] == pytest.approx(sums[np.unique(around.argmax(axis=0))].max(), rel=1e-4)
+
+
+def test_a_coarse_mask_snaps_to_a_sharp_edge():
+    disc = np.hypot(*(np.indices((64, 64)) - 30.3)) < 17
+    shares = disc.reshape(16, 4, 16, 4).mean(axis=(1, 3), dtype=np.float32)
+    plain, snapped = np.empty((2, 64, 64), np.uint8)
+    _kernels.paint_labels(np.stack([1 - shares, shares]), plain)
+    _kernels.paint_labels(np.stack([1 - shares, shares]), snapped, np.dstack([disc * np.uint8(200)] * 3))
+    assert (plain != disc).any() and (snapped == disc).all()
+
+
 class OnGpu:
     def __init__(self, shape, typestr):
         self.__cuda_array_interface__ = {

@@ -6,14 +6,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
-from support import command, greys, iou, make_video, succeeds, true_labels
+from support import command, film, greys, iou, make_video, succeeds, true_labels
 
 import ocr_rt
 from ocr_rt.commands.run import run
-from ocr_rt.control.loop import Loop
 from ocr_rt.errors import PlanError, SourceError, UsageError, WeightsError
 from ocr_rt.export.teaching.distil import segmentation_loss
 from ocr_rt.export.teaching.prompts import parse_prompts
@@ -22,24 +22,11 @@ from ocr_rt.export.teaching.teach import teach
 from ocr_rt.perception.binding import bind
 from ocr_rt.perception.gallery import Gallery
 from ocr_rt.plan import read_plan
-from ocr_rt.sim.expert import Expert
 from ocr_rt.sim.world import DEMONSTRATION, EVALUATION
 
 
 def worst_iou(slots, truth):
     return min(iou(mask, truth == index) for index, mask in enumerate(slots.masks, 1))
-
-
-def film(world, stream, episode):
-    """Each frame of a demonstration, with its true labels."""
-    world.reset(stream, 0, episode)
-    frames = []
-
-    def keep(tick):
-        frames.append((tick.observation.frames["front"].rgb, true_labels(world)))
-
-    Loop(world.camera, world.robot, world, 10).run(Expert(world), keep, 20)
-    return frames
 
 
 def test_detect_finds_the_objects_in_a_new_layout_and_reports_an_absent_one(detect_plan, world):
@@ -63,7 +50,7 @@ def test_a_detect_plan_runs_through_the_loop(detect_plan, world, tmp_path):
 def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, tmp_path):
     teach([recording], tmp_path / "track.plan", objects, locator="track", what="clip-rn50")
     pipeline, frames = ocr_rt.load(tmp_path / "track.plan"), film(world, EVALUATION, 0)
-    assert min(worst_iou(pipeline.encode(rgb), truth) for rgb, truth in frames[:12:2]) > 0.8
+    assert min(worst_iou(pipeline.encode(frame.rgb), truth) for frame, truth in frames[:12:2]) > 0.8
     session = pipeline._locator._tracker._session
     assert not session.processed_frames
     assert [sum(map(len, kept.values())) for kept in session.output_dict_per_obj.values()] == [3, 3]
@@ -84,9 +71,11 @@ def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
     assert plan.read_bytes() == demo_plan.read_bytes()
 
     labelled = len(list(cache_folder("labels").glob("*/*.png")))
-    assert f"{labelled} of 8 labels were reused" in succeeds("teach", recording, "-o", plan, *options).stderr
-    rgb, truth = film(world, DEMONSTRATION, 0)[3]
-    assert worst_iou(ocr_rt.load(plan).encode(rgb), truth) > 0.7
+    said = succeeds("teach", recording, "-o", plan, *options).stderr
+    assert f"{labelled} of 8 labels were reused" in said and "Agreement with SAM on 2 frames" in said
+    assert cv2.imread(f"{plan}.review.jpg").shape == (360, 1920, 3)
+    frame, truth = film(world, DEMONSTRATION, 0)[3]
+    assert worst_iou(ocr_rt.load(plan).encode(frame.rgb), truth) > 0.7
     assert sorted(read_plan(plan).graphs) == ["describer", "policy", "student"]
     with pytest.raises(PlanError, match=r"taught again.*ocr-rt train"):
         run(plan)
@@ -103,6 +92,11 @@ def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
         ({"objects": ["cup=nan,1"]}, UsageError, "NAME=X,Y"),
         ({"objects": ["1,1"]}, UsageError, "NAME=X,Y"),
         ({"objects": [f"o{n}=1,1" for n in range(33)]}, UsageError, "from 1 to 32"),
+        ({"fixes": ["cup=1,1"]}, UsageError, "NAME=X,Y@FRAME"),
+        ({"fixes": ["mug=1,1@0"]}, UsageError, "names no --object. Choose one of: cup"),
+        ({"fixes": ["cup=1,1@2:0"]}, UsageError, "no episode that can be read, from 0 to 1"),
+        ({"fixes": ["cup=1,1@1:999"]}, UsageError, "whose frames run from 0"),
+        ({"fixes": ["cup=1,480@0"]}, UsageError, "--fix 'cup=1,480' lies outside"),
         ({"frame": 999}, UsageError, "--frame 999"),
         ({"locator": "yolo"}, UsageError, "distilled, detect, track"),
         ({"what": "resnet"}, WeightsError, "liv, clip-rn50 or the path"),

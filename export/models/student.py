@@ -10,8 +10,11 @@ from .weights import download, load_weights, read_checkpoint
 STRIDE = 16  # the input's sides are multiples of this
 OUTPUT_STRIDE = 2
 _WIDTH = 32
-_STRAY = 0.1  # a blob under this share of the object's densest part, and away from it, is a mistake
-_SPECK = 0.004  # of a window of 40x40 input pixels
+# A piece is sure where it leads the next class by this many logits, and by this share of the object's best lead.
+_LEAST_LEAD, _SURE_SHARE = 1.0, 0.5
+_JOINS = 12  # steps of four input pixels
+_RIM = 1.5  # logits: an edge errs towards taking in the whole object
+_NEVER = 100.0
 
 
 def _conv(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.Module:
@@ -29,7 +32,8 @@ class Student(nn.Module):
         super().__init__()
         resnet = timm.create_model("resnet18")
         load_weights(resnet, read_checkpoint(download("timm/resnet18.a1_in1k")), "ResNet-18")
-        self.fine = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool, resnet.layer1[0])
+        self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
+        self.fine = nn.Sequential(resnet.maxpool, resnet.layer1[0])
         self.middle, self.coarse = resnet.layer2[0], resnet.layer3[0]
         self.from_coarse, self.context = (
             _conv(256, 2 * _WIDTH, 1),
@@ -38,16 +42,18 @@ class Student(nn.Module):
         self.from_middle, self.mix = _conv(128, 2 * _WIDTH, 1), _conv(2 * _WIDTH, _WIDTH, 3)
         self.from_fine, self.refine = _conv(64, _WIDTH, 1), _conv(_WIDTH, _WIDTH, 3)
         self.classify = nn.Conv2d(_WIDTH, 4 * (objects + 1), 1)
+        self.edges = nn.Conv2d(64, objects + 1, 1, bias=False)
+        nn.init.zeros_(self.edges.weight)
         with torch.no_grad():
             self.classify.get_parameter("bias")[:4] += 3  # most pixels are background
 
     def forward(self, image: Tensor) -> Tensor:
-        fine = self.fine(image)
+        fine = self.fine(stem := self.stem(image))
         middle = self.middle(fine)
         x = self.from_coarse(self.coarse(middle))
         x = self.mix(_doubled(x + self.context(x)) + self.from_middle(middle))
         x = self.refine(_doubled(x) + self.from_fine(fine))
-        return F.pixel_shuffle(self.classify(x), 2)
+        return F.pixel_shuffle(self.classify(x), 2) + self.edges(stem)
 
 
 def _doubled(x: Tensor) -> Tensor:
@@ -55,8 +61,11 @@ def _doubled(x: Tensor) -> Tensor:
 
 
 class StudentScores(nn.Module):
-    """image (1, 3, h, w) -> scores (objects + 1, h / 2, w / 2), without stray blobs: one would stretch a box
-    across the frame. Parts that an arm has split apart are kept."""
+    """image (1, 3, h, w) -> scores (objects + 1, h / 2, w / 2).
+
+    An object keeps the pieces that it is sure of, with whatever joins on to them. A doubtful piece elsewhere would
+    stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class.
+    """
 
     def __init__(self, student: Student) -> None:
         super().__init__()
@@ -64,9 +73,17 @@ class StudentScores(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         logits = self.student(image)
-        background, objects = logits[:, :1], logits[:, 1:]
-        claimed = (objects >= logits.amax(1, keepdim=True)).float()
-        density = F.avg_pool2d(F.avg_pool2d(claimed, 4), 5, stride=1, padding=2)
-        solid = density >= (_STRAY * density.amax((2, 3), keepdim=True)).clamp(min=_SPECK)
-        near = F.interpolate(F.max_pool2d(solid.float(), 5, stride=1, padding=2), scale_factor=4, mode="nearest")
-        return torch.cat([background, objects - 100 * (1 - near)], dim=1)[0]
+        background, objects, best = logits[:, :1], logits[:, 1:], logits.amax(1, keepdim=True)
+        second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
+        lead = (objects - second).relu()
+        sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
+        kept = (sureness >= (_SURE_SHARE * sureness.amax((2, 3), keepdim=True)).clamp(min=_LEAST_LEAD)).float()
+        claimed = (F.max_pool2d(lead, 2) > 0).float()
+        for _ in range(_JOINS):
+            kept = _grown(kept) * claimed
+        near = _doubled(_grown(kept))
+        return torch.cat([background - _RIM, objects - _NEVER * (1 - near)], dim=1)[0]
+
+
+def _grown(x: Tensor) -> Tensor:
+    return F.max_pool2d(x, 3, stride=1, padding=1)

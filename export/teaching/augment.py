@@ -12,10 +12,13 @@ from .labelling import Example
 
 CROP = 112  # pixels a side, at the student's scale
 CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame would be
+_FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
+_OTHER_COLOUR = 0.24  # a change in the shares of red, green and blue that no light would make
 
 
 class Augmenter:
-    """Objects are cut out and pasted elsewhere, so that the student learns their looks and not their places."""
+    """Objects are cut out and pasted elsewhere, among strangers, so that the student learns their looks and not their
+    places, nor merely that they stand out."""
 
     def __init__(self, examples: Sequence[Example], objects: int, input_width: int, seed: int) -> None:
         self._examples, self._objects, self._random = examples, objects, np.random.default_rng(seed)
@@ -23,41 +26,82 @@ class Augmenter:
         _, centroids, areas = zip(*(measure(example.labels, objects) for example in examples), strict=True)
         self._centroids, self._areas = np.array(centroids), np.array(areas)
         self._showing = [np.flatnonzero(column) for column in self._areas.T]
+        self._fixed = [[i for i, each in enumerate(examples) if slot in each.fixed] for slot in range(objects)]
         self._complete = np.flatnonzero(self._areas.all(axis=1))
         self._noise = self._random.normal(size=(2 * CANVAS, 2 * CANVAS, 3)).astype(np.float32)
 
     def sample(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The input (3, CROP, CROP), labels (CANVAS, CANVAS), and which objects (k) label 0 may hide."""
+        """The input (3, CROP, CROP), labels (CANVAS, CANVAS), and which objects (k) may be there unlabelled."""
         random = self._random
         if random.random() < 0.55:
-            index, _, rgb, labels = self._around_object(turn=12, reach=0.4)
+            index, _, rgb, labels = self._around_object(15, self._place(0.4))
         else:
             index = int(random.integers(len(self._examples)))
-            rgb, labels = self._anywhere(index)
+            rgb, labels = self._anywhere(index, turn=random.choice([15, 180]))
         for _ in range(random.choice(3, p=[0.45, 0.35, 0.2])):
-            _, slot, cut, cut_labels = self._around_object(turn=30, reach=0.45)
-            _paste(rgb, labels, cut, cut_labels, cut_labels == slot + 1)
+            self._add_object(rgb, labels)
+        for _ in range(random.choice(3, p=[0.4, 0.4, 0.2])):
+            self._add_stranger(rgb, labels)
         if len(self._complete) and random.random() < 0.25:  # something passes in front
-            cut, cut_labels = self._anywhere(random.choice(self._complete))
-            corners = random.integers(CANVAS, size=2) + random.integers(-CANVAS // 3, CANVAS // 3, (4, 2))
-            shape = cv2.fillConvexPoly(np.zeros_like(labels), cv2.convexHull(corners.astype(np.int32)), 1)
-            _paste(rgb, labels, cut, cut_labels, shape > 0)
+            _paste(rgb, labels, *self._anywhere(random.choice(self._complete), turn=180), self._shape(CANVAS // 3))
         return resize_input(self._relit(rgb), CROP, CROP)[0], labels, self._areas[index] == 0
 
-    def _around_object(self, turn: float, reach: float) -> tuple[int, int, np.ndarray, np.ndarray]:
-        slot = int(self._random.integers(self._objects))
-        index = self._random.choice(self._showing[slot])
-        return index, slot, *self._view(index, self._centroids[index, slot], turn, reach)
+    def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
+        """Often on top of another, and often only a part of it, as when it lies in a container."""
+        random, place = self._random, self._place(0.45)
+        if labels.any() and random.random() < 0.5:
+            place = random.choice(cv2.findNonZero(labels).reshape(-1, 2))
+        _, slot, cut, cut_labels = self._around_object(random.choice([30, 30, 180]), place)
+        where = cut_labels == slot + 1
+        if where.any() and random.random() < 0.4:
+            rows, columns = np.nonzero(where)
+            height = np.column_stack([rows, columns]) @ random.normal(size=2)
+            where[rows, columns] = height <= np.quantile(height, random.uniform(0.25, 0.9) ** 2)
+        _paste(rgb, labels, cut, cut_labels, where)
 
-    def _anywhere(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._view(index, self._random.uniform(0, self._examples[index].labels.shape[::-1]), 12, 0)
+    def _add_stranger(self, rgb: np.ndarray, labels: np.ndarray) -> None:
+        """An object in quite another colour, or else a shape of any colour."""
+        random = self._random
+        _, slot, cut, cut_labels = self._around_object(180, self._place(0.45))
+        where = cut_labels == slot + 1
+        mixing = np.eye(3)[random.permutation(3)] * np.exp(random.normal(0, 0.4, (3, 1)))
+        old = np.array(cv2.mean(cut, where.view(np.uint8))[:3]) + 10
+        if random.random() < 0.5 and np.linalg.norm(_hue(mixing @ old) - _hue(old)) > _OTHER_COLOUR:
+            cut = cv2.transform(cut, mixing)
+        else:
+            where, colour = self._shape(int(random.integers(10, CANVAS // 4))), random.uniform(0, 255, 3)
+            shade = cv2.resize(random.uniform(0.7, 1.1, (8, 8)).astype(np.float32), (CANVAS, CANVAS))
+            cut = cv2.convertScaleAbs(shade[..., None] * colour.astype(np.float32))
+        _paste(rgb, labels, cut, np.zeros_like(labels), where)
 
-    def _view(self, index: int, centre: np.ndarray, turn: float, reach: float) -> tuple[np.ndarray, np.ndarray]:
-        """A canvas on which `centre` lies within `reach` of a side from the middle, turned by up to `turn` degrees."""
+    def _shape(self, size: int) -> np.ndarray:
+        random = self._random
+        corners = random.integers(CANVAS, size=2) + random.integers(-size, size, (random.integers(4, 12), 2))
+        return cv2.fillConvexPoly(np.zeros((CANVAS, CANVAS), np.uint8), cv2.convexHull(corners.astype(np.int32)), 1) > 0
+
+    def _place(self, reach: float) -> np.ndarray:
+        """On the canvas, within `reach` of a side from its middle."""
+        return CANVAS * (0.5 + self._random.uniform(-reach, reach, 2))
+
+    def _around_object(self, turn: float, place: np.ndarray) -> tuple[int, int, np.ndarray, np.ndarray]:
+        random, slot = self._random, int(self._random.integers(self._objects))
+        corrected = self._fixed[slot] and random.random() < _FIXED_SHARE
+        index = random.choice(self._fixed[slot] if corrected else self._showing[slot])
+        return index, slot, *self._view(index, self._centroids[index, slot], turn, place)
+
+    def _anywhere(self, index: int, turn: float) -> tuple[np.ndarray, np.ndarray]:
+        return self._view(
+            index, self._random.uniform(0, self._examples[index].labels.shape[::-1]), turn, self._place(0)
+        )
+
+    def _view(self, index: int, centre: np.ndarray, turn: float, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A canvas on which `centre` lies at `place`, turned by up to `turn` degrees, and
+        scaled and skewed as from another place."""
         example, random = self._examples[index], self._random
-        scale = 2 * self._input_width / example.labels.shape[1] * np.exp(random.uniform(-0.25, 0.25))
-        warp = cv2.getRotationMatrix2D(tuple(map(float, centre)), random.uniform(-turn, turn), scale)
-        warp[:, 2] += CANVAS * (0.5 + random.uniform(-reach, reach, 2)) - centre
+        scale = 2 * self._input_width / example.labels.shape[1] * np.exp(random.uniform(-0.3, 0.3))
+        turned = cv2.getRotationMatrix2D((0, 0), random.uniform(-turn, turn), scale)[:, :2]
+        linear = turned @ (np.eye(2) + random.uniform(-0.15, 0.15, (2, 2)))
+        warp = np.column_stack([linear, place - linear @ centre])
         size, border = (CANVAS, CANVAS), cv2.BORDER_REFLECT_101
         return (
             cv2.warpAffine(example.rgb, warp, size, flags=cv2.INTER_LINEAR, borderMode=border),
@@ -65,12 +109,20 @@ class Augmenter:
         )
 
     def _relit(self, rgb: np.ndarray) -> np.ndarray:
-        """Other light, and the sensor noise that a recording's compression has smoothed away."""
+        """Other light, soft shadows, blur, and the sensor noise that a recording's compression has smoothed away."""
         random = self._random
-        gain = np.exp(random.uniform(-0.3, 0.25) + random.normal(0, 0.03, 3)).astype(np.float32)
+        if random.random() < 0.15:
+            rgb = cv2.blur(rgb, tuple(2 * random.integers(3, size=2) + 1))
+        gain = np.exp(random.triangular(-0.9, 0, 0.5) + random.normal(0, 0.05, 3) + random.normal(0, 0.1, (3, 3, 1)))
+        light = cv2.resize(gain.astype(np.float32), (CANVAS, CANVAS))
         y, x = random.integers(CANVAS, size=2)
-        noise = self._noise[y : y + CANVAS, x : x + CANVAS] * np.float32(random.uniform(0, 5))
-        return np.clip(rgb * gain + noise + np.float32(random.uniform(-10, 10)), 0, 255).astype(np.uint8)
+        noise = self._noise[y : y + CANVAS, x : x + CANVAS]
+        lit = cv2.multiply(rgb, light, dtype=cv2.CV_32F)
+        return cv2.addWeighted(lit, 1, noise, random.uniform(0, 5), random.uniform(-10, 10), dtype=cv2.CV_8U)
+
+
+def _hue(colour: np.ndarray) -> np.ndarray:
+    return colour / colour.sum()
 
 
 def _paste(rgb: np.ndarray, labels: np.ndarray, cut: np.ndarray, cut_labels: np.ndarray, where: np.ndarray) -> None:

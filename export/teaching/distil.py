@@ -17,7 +17,7 @@ from ..pretrained_graphs import patch_grid
 from .augment import Augmenter
 from .labelling import Example
 
-STEPS = 900
+STEPS = 1300
 _BATCH = 12
 _PATCHES = 20 * 15  # 320x240
 
@@ -41,13 +41,14 @@ def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> 
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:
-    """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), a background pixel
-    may be that object at no cost. Targets are each cell's shares of labels, which places edges within a cell."""
+    """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), any pixel may be that
+    object at no cost. Targets are each cell's shares of labels, which places edges within a cell."""
     classes = torch.arange(logits.shape[1], dtype=labels.dtype)[:, None, None]
     target = F.avg_pool2d((labels[:, None] == classes).float(), 2 * OUTPUT_STRIDE)
-    chance, unknown = logits.softmax(1), unknown[..., None, None]
-    excused = chance[:, 1:] * unknown * target[:, :1]
-    chance = torch.cat([chance[:, :1] + excused.sum(1, keepdim=True), chance[:, 1:] - excused], dim=1)
+    # Not only background: a container's label takes in contents whose own was dropped.
+    chance, unknown = logits.softmax(1), F.pad(unknown, (1, 0))[..., None, None]
+    excused = chance * (unknown & (target == 0))
+    chance = chance - excused + target * excused.sum(1, keepdim=True)
     entropy = -(target * chance.clamp(min=1e-7).log()).sum(1).mean()
     over = 0, 2, 3
     dice = 1 - (2 * (chance * target).sum(over) + 1) / ((chance**2 + target**2).sum(over) + 1)

@@ -1,13 +1,14 @@
 """Labelling frames with `track`. Each label is kept on disk as soon as it is made."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
-from ocr_rt.files import cache_folder, file_checksum, fingerprint, write_bytes
+from ocr_rt.episodes.video import Video
+from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.track import Track
 from ocr_rt.terminal import progress, say
@@ -21,47 +22,59 @@ _KEPT_PIXELS = 640 * 480  # twice the student's size each way
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    video: Video
+    frame: int
     rgb: np.ndarray  # uint8 (H, W, 3)
     labels: np.ndarray  # uint8 (H, W). An object with no pixels is unknown: hidden, missed, or its mask dropped.
+    fixed: tuple[int, ...] = ()  # the slots that the user corrected here
+
+    def shows(self, objects: int) -> np.ndarray:
+        """bool (objects)"""
+        return np.bincount(self.labels.ravel(), minlength=objects + 1)[1:] > 0
 
 
 def label(
-    runs: Sequence[Run], image: Image, open_tracker: Callable[[], Track], reference: np.ndarray, key: str
+    runs: Sequence[Run],
+    image: Image,
+    open_tracker: Callable[[], Track],
+    reference: np.ndarray,
+    fixes: Mapping[tuple[Video, int], np.ndarray],
+    key: str,
 ) -> list[Example]:
-    """`reference` holds the reference frame's labels, and `key` names all else that labels depend on."""
+    """`reference` and `fixes` hold the labels of the frames that were pointed at. `key` names all that they, and the
+    labels that follow from them, depend on."""
     tracker, reused = cache(open_tracker), 0
 
-    def track(rgb: np.ndarray, start: bool = False, known: np.ndarray | None = None) -> Example:
+    def track(rgb: np.ndarray, fix: np.ndarray | None, start: bool, known: np.ndarray | None) -> np.ndarray:
         if start:
             tracker().reset()
         image.show(rgb)
-        tracker().locate(known)
-        return Example(rgb, image.labels.download().copy())
+        tracker().locate(known if start else None, fix)
+        labels = image.labels.download().copy()
+        return labels if fix is None else np.where(fix > 0, fix, labels * ~np.isin(labels, fix))
 
     def examples(run: Run) -> Iterator[Example]:
         nonlocal reused
-        folder = cache_folder("labels") / fingerprint(_REVISION, key, file_checksum(run.video.path), run.frames)
+        folder = cache_folder("labels") / fingerprint(_REVISION, key, run.video.checksum, run.frames)
         paths = [folder / f"{frame:06d}.png" for frame in run.frames]
         done = next((index for index, path in enumerate(paths) if not path.exists()), len(paths))
         reused += done
         numbers = sorted(run.frames)
-        rgbs = dict(zip(numbers, map(_shrunk, run.video.read(numbers)), strict=True))
-        tracked = None  # the last example that the tracker made
+        rgbs = dict(zip(numbers, map(shrunk, run.video.read(numbers)), strict=True))
+        known = shrunk(reference) if run.from_reference else None
+        tracked = None  # the last frame that the tracker saw, and its labels
         for index, (frame, path) in enumerate(zip(run.frames, paths, strict=True)):
-            rgb = rgbs[frame]
+            rgb, fix = rgbs[frame], shrunk(fixes[run.video, frame]) if (run.video, frame) in fixes else None
             if index < done:
-                example = Example(rgb, cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
+                labels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
                 if index == done - 1 < len(paths) - 1:  # the tracker resumes from here
-                    tracked = track(rgb, start=True, known=example.labels)
+                    tracked = rgb, track(rgb, fix, start=True, known=labels)
             else:
-                if tracked is None:
-                    example = tracked = track(rgb, start=True, known=_shrunk(reference) if run.from_reference else None)
-                elif _still_holds(tracked, rgb, objects=reference.max()):
-                    example = Example(rgb, tracked.labels)
-                else:
-                    example = tracked = track(rgb)
-                write_bytes(path, cv2.imencode(".png", example.labels)[1].tobytes())
-            yield example
+                if tracked is None or fix is not None or not _still_holds(*tracked, rgb, objects=reference.max()):
+                    tracked = rgb, track(rgb, fix, start=tracked is None, known=known)
+                write_bytes(path, cv2.imencode(".png", labels := tracked[1])[1].tobytes())
+            slots = () if fix is None else tuple(int(each) - 1 for each in np.unique(fix[fix > 0]))
+            yield Example(run.video, frame, rgb, labels, slots)
 
     total = sum(len(run.frames) for run in runs)
     result = list(progress((example for run in runs for example in examples(run)), "Labelling with SAM", total))
@@ -70,15 +83,15 @@ def label(
     return result
 
 
-def _still_holds(example: Example, rgb: np.ndarray, objects: int) -> bool:
+def _still_holds(old: np.ndarray, labels: np.ndarray, rgb: np.ndarray, objects: int) -> bool:
     """Whether every object is labelled, and nothing has changed on or beside any of them."""
-    if len(np.unique(example.labels)) <= objects:
+    if len(np.unique(labels)) <= objects:
         return False
-    near = cv2.dilate(example.labels, np.ones((_BESIDE, _BESIDE), np.uint8)) > 0
-    return bool(cv2.absdiff(cv2.blur(rgb, (5, 5)), cv2.blur(example.rgb, (5, 5)))[near].max() <= _UNCHANGED)
+    near = cv2.dilate(labels, np.ones((_BESIDE, _BESIDE), np.uint8)) > 0
+    return bool(cv2.absdiff(cv2.blur(rgb, (5, 5)), cv2.blur(old, (5, 5)))[near].max() <= _UNCHANGED)
 
 
-def _shrunk(picture: np.ndarray) -> np.ndarray:
+def shrunk(picture: np.ndarray) -> np.ndarray:
     """Bounds the memory that examples take, whatever the camera."""
     scale = min(1.0, (_KEPT_PIXELS / (picture.shape[0] * picture.shape[1])) ** 0.5)
     method = cv2.INTER_LINEAR if picture.ndim == 3 else cv2.INTER_NEAREST_EXACT

@@ -24,7 +24,7 @@ class Prompt:
 def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]:
     if not 1 <= len(texts) <= MAX_OBJECTS:
         raise UsageError(f"Give --object from 1 to {MAX_OBJECTS} times, not {len(texts)}. {_FORMS}")
-    prompts = [_parse(text, width, height) for text in texts]
+    prompts = [parse_prompt("--object", text, width, height) for text in texts]
     names = [prompt.name.casefold() for prompt in prompts]
     for prompt, name in zip(prompts, names, strict=True):
         if names.count(name) > 1:
@@ -32,21 +32,21 @@ def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]
     return prompts
 
 
-def _parse(text: str, width: int, height: int) -> Prompt:
+def parse_prompt(option: str, text: str, width: int, height: int) -> Prompt:
     name, _, place = text.rpartition("=")
     try:
         pixels = tuple(float(value) for value in place.split(","))
     except ValueError:
         pixels = ()
     if not name.strip() or len(pixels) not in (2, 4) or not all(map(math.isfinite, pixels)):
-        raise UsageError(f"--object {text!r} is not understood. {_FORMS}")
+        raise UsageError(f"{option} {text!r} is not understood. {_FORMS}")
     xs, ys = sorted(pixels[::2]), sorted(pixels[1::2])
     if xs[0] < 0 or ys[0] < 0 or xs[-1] > width or ys[-1] > height or xs[0] == width or ys[0] == height:
         raise UsageError(
-            f"--object {text!r} lies outside the image: x runs from 0 to {width - 1}, and y from 0 to {height - 1}."
+            f"{option} {text!r} lies outside the image: x runs from 0 to {width - 1}, and y from 0 to {height - 1}."
         )
     if len(pixels) == 4 and (xs[0] == xs[1] or ys[0] == ys[1]):
-        raise UsageError(f"--object {text!r} is a box with no area. {_FORMS}")
+        raise UsageError(f"{option} {text!r} is a box with no area. {_FORMS}")
     return Prompt(name.strip(), tuple(value for corner in zip(xs, ys, strict=True) for value in corner))
 
 

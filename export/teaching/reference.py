@@ -1,4 +1,4 @@
-"""Setting up `detect` from one frame that the user pointed at, and a few more for the background."""
+"""Setting up `detect` from the frames that the user pointed at, and a few more for the background."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,20 +18,30 @@ from .prompts import Prompt, segment
 
 
 def make_detector(
-    files: Files, image: Image, rgb: np.ndarray, prompts: Sequence[Prompt], others: Iterable[np.ndarray]
-) -> tuple[Detect, np.ndarray]:
-    """The detector, and the labels of the reference frame `rgb`."""
+    files: Files, image: Image, pointed: Sequence[tuple[np.ndarray, Sequence[Prompt]]], others: Iterable[np.ndarray]
+) -> tuple[Detect, list[np.ndarray]]:
+    """The detector, and the labels of each frame in `pointed`. The first is the reference, with every object."""
     sam, appearance = Sam(files, image), Appearance(files, image)
-    image.show(rgb)
-    sam.look()
-    labels = segment(sam, prompts, image.height, image.width)
-    masks = masks_of(labels, len(prompts))
+    slots = {prompt.name: slot for slot, prompt in enumerate(pointed[0][1], 1)}
+    labels, features, hues = (list[np.ndarray]() for _ in range(3))
+    for rgb, prompts in pointed:
+        image.show(rgb)
+        sam.look()
+        appearance.look()
+        slot_of = np.array([0, *(slots[prompt.name] for prompt in prompts)], np.uint8)
+        labels.append(slot_of[segment(sam, prompts, image.height, image.width)])
+        masks = masks_of(labels[-1], len(slots))
+        shown = np.reshape(masks.any(axis=(1, 2)), (-1, 1))
+        for views, view in (features, appearance.pool(masks)), (hues, colours(rgb, masks)):
+            views.append(np.where(shown, view, views[0]) if views else view)
 
     keys, attention = [], []
-    for frame in (*others, rgb):
+    for frame in (*others, pointed[0][0]):
         image.show(frame)
         appearance.look()
         keys.append(np.concatenate(appearance.cells("keys")))
         attention.append(appearance.cells("attention").flatten())
-    background = fit_background(np.stack(keys), np.stack(attention), appearance.cover(masks).reshape(len(masks), -1))
-    return Detect(image, sam, appearance, References(appearance.pool(masks), colours(rgb, masks), *background)), labels
+    cover = appearance.cover(masks_of(labels[0], len(slots))).reshape(len(slots), -1)
+    background = fit_background(np.stack(keys), np.stack(attention), cover)
+    references = References(np.stack(features, axis=1), np.stack(hues, axis=1), *background)
+    return Detect(image, sam, appearance, references), labels

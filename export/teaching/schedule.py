@@ -1,15 +1,17 @@
 """Choosing the frames that SAM labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ocr_rt.episodes.source import evenly
 from ocr_rt.episodes.video import Video
 
 FRAMES = 200  # in all, whatever the length of the sources
 MAX_EPISODES = 20  # each begins with a search, and the tracker needs ten frames or so to follow one
+_BURSTS, _BURST = 5, 8  # and frames in each
 _CHANGED = 12  # grey levels
 
 
@@ -22,19 +24,28 @@ class Run:
     from_reference: bool
 
 
-def spread(count: int, wanted: int) -> list[int]:
-    """At most `wanted` of range(count), evenly spaced."""
-    return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int)).tolist()
-
-
-def schedule(videos: Sequence[Video], reference_frame: int, frames: int = FRAMES) -> list[Run]:
-    """The first video holds the reference frame, and is tracked from there in both directions."""
-    chosen = [videos[index] for index in spread(len(videos), min(MAX_EPISODES, max(1, frames // 10)))]
-    picks = [_where_things_move(video, frames // len(chosen)) for video in chosen]
+def schedule(
+    videos: Sequence[Video], reference_frame: int, frames: int = FRAMES, fixed: Collection[tuple[Video, int]] = ()
+) -> list[Run]:
+    """The first video holds the reference frame, and is tracked from there in both directions. `fixed` frames are
+    always among those chosen."""
+    chosen = [videos[index] for index in evenly(len(videos), min(MAX_EPISODES, max(1, frames // 10)))]
+    each = frames // len(chosen)
+    chosen += dict.fromkeys(video for video, _ in fixed if video not in chosen)
+    picks = [sorted({*_where_things_move(video, each), *(n for v, n in fixed if v == video)}) for video in chosen]
     later = (reference_frame, *(frame for frame in picks[0] if frame > reference_frame))
     earlier = (reference_frame, *(frame for frame in reversed(picks[0]) if frame < reference_frame))
     runs = [Run(chosen[0], later, True), *([Run(chosen[0], earlier, True)] if len(earlier) > 1 else [])]
     return runs + [Run(video, tuple(pick), False) for video, pick in zip(chosen[1:], picks[1:], strict=True)]
+
+
+def bursts(video: Video) -> list[range]:
+    """A few short stretches where things move, in order and apart."""
+    stretches = [range(0)]
+    for pick in _where_things_move(video, 2 * _BURSTS + 1)[1::2] or [0]:
+        start = max(stretches[-1].stop, min(pick, video.frames - _BURST))
+        stretches.append(range(start, min(start + _BURST, video.frames)))
+    return [stretch for stretch in stretches if stretch]
 
 
 def _where_things_move(video: Video, wanted: int) -> list[int]:

@@ -5,32 +5,28 @@ from pathlib import Path
 
 import numpy as np
 
-from ocr_rt.engines.select import open_backend
-from ocr_rt.episodes.source import open_source
+from ocr_rt.commands.build import built
+from ocr_rt.episodes.source import number_episodes, open_source
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import UsageError, choose
-from ocr_rt.files import checksum, file_checksum, fingerprint
+from ocr_rt.files import checksum, fingerprint, write_bytes
 from ocr_rt.manifest import LOCATORS, Manifest, PerceptionSpec
-from ocr_rt.perception import sam2
-from ocr_rt.perception.image import Image
-from ocr_rt.perception.slots import measure
-from ocr_rt.perception.track import Track
+from ocr_rt.observation import Frame
 from ocr_rt.pipeline import require_view
 from ocr_rt.plan import Files, Plan, editing, graph_file
+from ocr_rt.shortcuts.clip import pack_clip
 from ocr_rt.terminal import say
 
 from ..models.describer import CLIP, find_describer
 from ..models.sam import find_sam
-from ..models.weights import download
-from ..pretrained_graphs import describer_graph, dino_graph, sam_graphs
+from ..pretrained_graphs import describer_graph
 from .distil import STEPS, distil
-from .labelling import Example, label
+from .fixes import merge_fixes, place_fixes
+from .labelling import Example, shrunk
 from .prompts import parse_prompts
-from .reference import make_detector
-from .schedule import FRAMES, schedule, spread
-
-_TRACKER = "facebook/sam2.1-hiera-tiny"
-_BACKGROUND_FRAMES = 7
+from .review import Review, hold_back
+from .schedule import FRAMES, bursts
+from .teacher import Teacher
 
 
 def teach(
@@ -44,48 +40,48 @@ def teach(
     labels: int | None = None,
     steps: int | None = None,
     seed: int = 0,
+    fixes: Sequence[str] = (),
+    forget_fixes: bool = False,
+    contact_sheet: bool = True,
 ) -> None:
     """`frame` counts in the first episode of the first source."""
     choose("--locator", locator, LOCATORS)
     with editing(output) as (old, save):
         sources = [open_source(path) for path in paths]
-        videos = [video for source in sources for video in source.episodes.values()]
-        first, height, width = videos[0], videos[0].height, videos[0].width
-        prompts = parse_prompts(objects, width, height)
+        episodes = number_episodes(sources)
+        videos = list(episodes.values())
+        first, prompts = videos[0], parse_prompts(objects, videos[0].width, videos[0].height)
+        names = tuple(prompt.name for prompt in prompts)
         if not 0 <= frame < first.frames:
             raise UsageError(f"--frame {frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}.")
-        describer, sam_weights = find_describer(what), find_sam(sam)
+        all_fixes = merge_fixes(old.manifest.fixes if old and not forget_fixes else (), fixes, names, episodes)
         spec = PerceptionSpec(
             id="",
-            objects=tuple(prompt.name for prompt in prompts),
+            objects=names,
             locator=locator,  # type: ignore[arg-type]
             what=Path(what).name,
             what_normalisation=CLIP,
             camera=sources[0].camera,
-            width=width,
-            height=height,
+            width=first.width,
+            height=first.height,
         )
         for video in videos:
             require_view(spec, video.width, video.height, str(video.path))
-        files = dict(describer_graph(describer, len(prompts)))
+        describer, sam_weights = find_describer(what), find_sam(sam)
+        files, review = dict(describer_graph(describer, len(names))), None
 
-        say("Finding the objects in the reference frame.")
-        finder = {**sam_graphs(sam_weights, height, width), **dino_graph(height, width)}
-        image, rgb = Image(open_backend("openvino"), height, width), next(first.read([frame]))
-        detect, reference = make_detector(finder, image, rgb, prompts, _sample_frames(videos))
-        for name, box in zip(spec.objects, measure(reference, len(prompts))[0], strict=True):
-            say(f"  {name}: x {box[0]:.0f} to {box[2]:.0f}, y {box[1]:.0f} to {box[3]:.0f}")
-
+        teacher = Teacher(videos, frame, prompts, place_fixes(all_fixes, names, videos), sam_weights)
         if locator == "distilled":
-            key = fingerprint([p.pixels for p in prompts], checksum(rgb.tobytes()), file_checksum(sam_weights))
-            runs = schedule(videos, frame, labels or FRAMES)
-            examples = label(runs, image, lambda: Track(_tracker_files(), detect), reference, key)
-            _report_labels(examples, spec.objects)
-            own = distil(examples, len(prompts), steps or STEPS, seed)
+            examples = teacher.label(labels or FRAMES)
+            _report_labels(examples, names)
+            taught, held_back = hold_back(examples)
+            files |= distil(taught, len(names), steps or STEPS, seed)
+            review = Review(files, names, held_back, [example for example in taught if example.fixed])
         else:
-            own = {**finder, **detect.references.pack(), **(_tracker_files() if locator == "track" else {})}
-        files |= own
-        identity = fingerprint(spec.objects, file_checksum(describer), [checksum(own[name]) for name in sorted(own)])
+            files |= teacher.files(locator)
+        del teacher  # its models take gigabytes
+        identity = fingerprint(names, [checksum(files[name]) for name in sorted(files)])
+        files |= _clip(videos[-1], moving=locator == "distilled")
 
         # A policy is kept, not deleted; it says which perception it was trained on, and `run` checks that.
         policy = old.manifest.policy if old else None
@@ -95,32 +91,27 @@ def teach(
             perception=spec.model_copy(update={"id": identity}),
             policy=policy,
             rig=sources[0].recording.setup.rig if sources[0].recording else None,
+            fixes=all_fixes,
             provenance={"objects": " ".join(objects), "frame": str(frame), "sam": Path(sam).name},
         )
-        save(Plan(manifest, files))
+        save(built(Plan(manifest, files), "openvino"))
     say(f"Wrote {output}." + (" Its policy must be trained again." if manifest.policy_is_stale else ""))
+    if review:
+        say(review.verdict())
+    if review and contact_sheet:
+        write_bytes(sheet := output.with_name(f"{output.name}.review.jpg"), review.contact_sheet(episodes))
+        say(f"{sheet} shows the worst frames. To correct one, repeat this command with --fix NAME=X,Y@EPISODE:FRAME.")
 
 
-def _tracker_files() -> Files:
-    return {
-        sam2.CONFIG: download(_TRACKER, "config.json").read_bytes(),
-        sam2.WEIGHTS: download(_TRACKER).read_bytes(),
-    }
-
-
-def _sample_frames(videos: Sequence[Video]) -> list[np.ndarray]:
-    """Frames at even steps through all the videos, end to end."""
-    ends = np.cumsum([video.frames for video in videos])
-    picks, frames = np.array(spread(ends[-1], _BACKGROUND_FRAMES)), list[np.ndarray]()
-    for video, end in zip(videos, ends, strict=True):
-        start = end - video.frames
-        frames += video.read(picks[(start <= picks) & (picks < end)] - start)
-    return frames
+def _clip(video: Video, moving: bool) -> Files:
+    """A locator that takes seconds a frame gains nothing from reuse, and one frame checks the rest."""
+    numbers = bursts(video) if moving else [range(1)]
+    frames = (Frame(shrunk(frame.rgb), time=frame.time) for frame in video.frames_at(n for b in numbers for n in b))
+    return pack_clip([[next(frames) for _ in burst] for burst in numbers])
 
 
 def _report_labels(examples: Sequence[Example], names: Sequence[str]) -> None:
-    counts = sum(measure(example.labels, len(names))[2] > 0 for example in examples)
-    for name, count in zip(names, np.asarray(counts), strict=True):
+    for name, count in zip(names, np.sum([example.shows(len(names)) for example in examples], axis=0), strict=True):
         if count == 0:
             raise UsageError(
                 f"SAM could not follow {name!r} in any frame. Point at it where it is larger, with --frame."

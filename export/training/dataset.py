@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ocr_rt.episodes.video import Video
-from ocr_rt.files import cache_folder, file_checksum, fingerprint, write_bytes
+from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.geometry import to_axes
 from ocr_rt.observation import RobotState
 from ocr_rt.pipeline import Pipeline
@@ -49,15 +49,13 @@ def _inputs(demonstration: Demonstration, frames: list[int], pipeline: Pipeline)
     robot = [
         (state.base_from_tool.vector.tolist(), float(state.gripper_width), state.gripper_closed) for state in states
     ]
-    perception = pipeline.manifest.perception.id, pipeline.backend.precision, list(INPUTS)
-    path = (
-        cache_folder("slots") / f"{fingerprint(perception, file_checksum(demonstration.video.path), frames, robot)}.npz"
-    )
+    perception = pipeline.manifest.perception.id, pipeline.backend.shortcuts, list(INPUTS)
+    path = cache_folder("slots") / f"{fingerprint(perception, demonstration.video.checksum, frames, robot)}.npz"
     if not path.exists():
         pipeline.reset()
         rows = []
-        for rgb, state in zip(demonstration.video.read(frames), states, strict=True):
-            slots = pipeline.encode(rgb)
+        for frame, state in zip(demonstration.video.frames_at(frames), states, strict=True):
+            slots = pipeline.encode(frame.rgb, time=frame.time)
             rows.append({name: compute(slots, state) for name, compute in INPUTS.items()})
         columns = {name: np.array([row[name] for row in rows], np.float32) for name in INPUTS}
         np.savez(buffer := io.BytesIO(), allow_pickle=False, **columns)

@@ -11,7 +11,7 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.manifest import Manifest, PolicySpec
 from ocr_rt.pipeline import Pipeline, require_view
-from ocr_rt.plan import Plan, editing, graph_file, read_plan
+from ocr_rt.plan import Plan, graph_file, updating
 from ocr_rt.rig import Workspace
 from ocr_rt.terminal import progress, say
 
@@ -33,9 +33,7 @@ def train(
     seed: int = 0,
 ) -> None:
     choose("--policy", kind, POLICIES)
-    read_plan(engine)
-    with editing(engine) as (plan, save):
-        assert plan is not None
+    with updating(engine) as (plan, save):
         demonstrations, setup = _read_demonstrations(paths, exclude, plan.manifest)
         pipeline, waypoints = Pipeline(plan), waypoint_count([each.strokes for each in demonstrations])
         parts = []

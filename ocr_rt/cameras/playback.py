@@ -25,4 +25,4 @@ class Playback:
             self._shown, self._upcoming = self._upcoming, next(self._frames, None)
         if self._shown is None or (self._upcoming is None and now > self._shown[0] + self._period):
             return None
-        return Frame(to_rgb(self._shown[1]))
+        return Frame(to_rgb(self._shown[1]), time=self._shown[0])

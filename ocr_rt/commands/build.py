@@ -3,20 +3,23 @@
 from pathlib import Path
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.manifest import EngineSpec
-from ocr_rt.plan import Plan, editing, read_plan
-from ocr_rt.terminal import progress, say
+from ocr_rt.plan import Plan, updating
+from ocr_rt.shortcuts.check import check
+from ocr_rt.terminal import say
 
 
-def build(engine: Path, backend_name: str | None = None, precision: str | None = None) -> None:
-    """Engines built for other machines stay in the plan."""
-    read_plan(engine)
-    with editing(engine) as (plan, save):
-        assert plan is not None
-        backend, files = open_backend(backend_name, precision), dict(plan.files)
-        for graph in progress(plan.graphs, "Building engines", len(plan.graphs)):
-            files |= backend.build(files, graph)
-        spec = EngineSpec(backend=backend.name, device=backend.device, precision=backend.precision)
-        others = [old for old in plan.manifest.engines if (old.backend, old.device) != (spec.backend, spec.device)]
-        save(Plan(plan.manifest.model_copy(update={"engines": (*others, spec)}), files))
-    say(f"Built {', '.join(plan.graphs)} for {spec.backend} at {spec.precision}: {spec.device}.")
+def build(engine: Path, backend: str | None = None, precision: str | None = None, reuse: bool = True) -> None:
+    with updating(engine) as (plan, save):
+        save(built(plan, backend, precision, reuse))
+    say(f"Wrote {engine}.")
+
+
+def built(plan: Plan, backend_name: str | None = None, precision: str | None = None, reuse: bool = True) -> Plan:
+    """The plan, with engines for this machine and the shortcuts that pass here. Those for other machines stay."""
+    backend, files = open_backend(backend_name), dict(plan.files)
+    spec = check(plan, backend, precision, reuse)
+    for graph in plan.graphs:
+        files |= backend.build(files, graph)
+    say(f"Built for {spec.backend}: {spec.shortcuts}.")
+    others = [old for old in plan.manifest.engines if (old.backend, old.device) != (spec.backend, spec.device)]
+    return Plan(plan.manifest.model_copy(update={"engines": (*others, spec)}), files)

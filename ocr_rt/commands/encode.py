@@ -18,12 +18,14 @@ from ocr_rt.terminal import progress, say
 _FIELDS = ("scene", "what", "boxes", "visible")
 
 
-def encode(path: Path, engine: Path, output: Path, every: int = 1, backend: str | None = None) -> None:
+def encode(
+    path: Path, engine: Path, output: Path, every: int = 1, backend: str | None = None, exact: bool = False
+) -> None:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise UsageError(f"{output} exists and is not an empty folder. Choose a new one, so that nothing is replaced.")
     plan, source = read_plan(engine), open_source(path)
     require_view(plan.manifest.perception, source.first.width, source.first.height, str(path))
-    pipeline = Pipeline(plan, backend)
+    pipeline = Pipeline(plan, backend, exact)
     several = source.recording is not None and source.recording.episodes > 1
     for index, video in source.episodes.items():
         folder = output / f"episode_{index:06d}" if several else output
@@ -37,12 +39,12 @@ def _encode_episode(video: Video, pipeline: Pipeline, folder: Path, every: int, 
     numbers, meter = range(0, video.frames, every), Meter(pipeline)
     columns: dict[str, list[np.ndarray]] = {field: [] for field in _FIELDS}
     with write_video(folder / "overlay.mp4", video.fps / every, PREVIEW) as overlay:
-        for number, rgb in progress(zip(numbers, video.read(numbers), strict=True), label, len(numbers)):
+        for number, frame in progress(zip(numbers, video.frames_at(numbers), strict=True), label, len(numbers)):
             began = time.perf_counter()
-            slots = pipeline.encode(rgb)
+            slots = pipeline.encode(frame.rgb, time=frame.time)
             meter.add(time.perf_counter() - began)
             (folder / "masks" / f"{number:06d}.png").write_bytes(cv2.imencode(".png", slots.labels)[1])
-            overlay.add(draw(rgb, slots.labels, slots.names))
+            overlay.add(draw(frame.rgb, slots.labels, slots.names))
             for field, column in columns.items():
                 column.append(getattr(slots, field))
     arrays = {field: np.stack(column) for field, column in columns.items()}

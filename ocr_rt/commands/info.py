@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ocr_rt.episodes.source import open_source
+from ocr_rt.manifest import Shortcuts
 from ocr_rt.plan import looks_like_plan, read_plan
 
 
@@ -37,6 +38,10 @@ def in_words(info: dict[str, Any]) -> str:
         )
     perception, policy, rig = info["perception"], info["policy"], info["rig"]
     trained = "{kind}, from {episodes} episodes at {rate_hz:g} Hz".format(**policy) if policy else "none"
+    engines = [
+        "{backend} on {device}: {taken}, fidelity {fidelity}".format(taken=Shortcuts(**each["shortcuts"]), **each)
+        for each in info["engines"]
+    ]
     rows = {
         "Objects": ", ".join(perception["objects"]),
         "View": "{camera}, {width}x{height}".format(**perception),
@@ -44,6 +49,6 @@ def in_words(info: dict[str, Any]) -> str:
         "Describer": perception["what"],
         "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
         "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}" if rig else "none",
-        "Engines": "; ".join("{backend} {precision} on {device}".format(**e) for e in info["engines"]) or "none built",
+        "Engines": "; ".join(engines) or "none built",
     }
     return "\n".join([f"A plan of format {info['format']}.", *(f"{name}: {value}" for name, value in rows.items())])

@@ -40,6 +40,7 @@ def run(
     seed: int = 0,
     disturb: bool = False,
     report: Path | None = None,
+    exact: bool = False,
     video: Path | None = None,
 ) -> None:
     """`video` is written from within the loop, so it suits only the simulator's clock."""
@@ -57,7 +58,7 @@ def run(
     if robot == "sim":
         require_policy(manifest)
 
-    pipeline = Pipeline(plan, backend)  # before the simulator: see ocr_rt.sim
+    pipeline = Pipeline(plan, backend, exact)  # before the simulator: see ocr_rt.sim
     with ExitStack() as stack:
         if file:
             world, loop = None, _file_loop(manifest, file, rate)
@@ -70,7 +71,8 @@ def run(
         def pilot(observation: Observation) -> Waypoints | None:
             if loop.robot:
                 return pipeline.act(observation)
-            pipeline.encode(observation.frames[loop.camera.name].rgb)
+            frame = observation.frames[loop.camera.name]
+            pipeline.encode(frame.rgb, frame.depth, frame.time)
             return None
 
         def watch(tick: Tick) -> None:

@@ -21,11 +21,13 @@ class Meter:
         self._pipeline = pipeline
         self._latencies = array("f")
         self._stages: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
+        self._images = 0
         self._began = time.monotonic()
 
     def add(self, latency: float) -> None:
         """Call after each frame, with its seconds from pixels to action."""
         self._latencies.append(1000 * latency)
+        self._images += self._pipeline.describer.described
         for stage, seconds in self._pipeline.stage_seconds.items():
             self._stages[stage].append(1000 * seconds)
 
@@ -39,20 +41,23 @@ class Meter:
         quantiles = np.percentile(latencies, [50, 99, 100]).round(3).tolist() if latencies else [None] * 3
         return {
             "backend": pipeline.backend.name,
-            "precision": pipeline.backend.precision,
+            "precision": pipeline.backend.shortcuts.precision("describer"),
+            "shortcuts": str(pipeline.backend.shortcuts),
             "what": pipeline.manifest.perception.what,
             "locator": pipeline.manifest.perception.locator,
             "clock": clock,
             "rate_hz": rate_hz,
             "frames": len(latencies),
             "missed_deadlines": missed_deadlines,
+            "images_described": self._images,
             "latency_ms": dict(zip(("p50", "p99", "max"), quantiles, strict=True)),
+            "mean_ms": round(float(np.mean(latencies)), 3) if latencies else None,
             "stages_ms": {stage: round(float(np.median(times)), 3) for stage, times in self._stages.items()},
         }
 
 
 def summarise(report: dict[str, Any]) -> str:
-    lines = ["{frames} frames on {backend} ({precision}), with {locator} and {what}.".format(**report)]
+    lines = ["{frames} frames on {backend} ({shortcuts}), with {locator} and {what}.".format(**report)]
     if report["frames"]:
         lines.append(
             "Latency: median {p50:.1f} ms, p99 {p99:.1f} ms, worst {max:.1f} ms.".format(**report["latency_ms"])

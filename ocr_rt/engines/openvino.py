@@ -1,17 +1,23 @@
 """The CPU back end."""
 
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ocr_rt.engines.backend import Buffer, Engine
+from ocr_rt import _kernels
+from ocr_rt.engines.backend import Buffer, Engine, Rows
+from ocr_rt.engines.sparse import REACH, sparse_network
 from ocr_rt.errors import PlanError
+from ocr_rt.manifest import Shortcuts
 from ocr_rt.plan import Files, graph_file
 
 # Importing openvino sends a usage event, unless this package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino as ov  # noqa: E402
+from openvino import opset13, passes  # noqa: E402
 
 # Their inputs are coordinates, which bf16 would round to a few millimetres or pixels.
 _ALWAYS_FP32 = {"policy", "sam_decoder"}
@@ -32,29 +38,84 @@ class HostBuffer:
 class OpenVinoBackend:
     name = "openvino"
     stream = 0
+    skips_rows = True
+    shortcuts = Shortcuts()
 
     def __init__(self) -> None:
         self._core = ov.Core()
         has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precisions = ("bf16", "fp32") if has_bf16 else ("fp32",)
-        self.precision = self.precisions[0]
-        self.device = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME').strip()} ({self.precisions[0]})"
+        self._floats = ("bf16", "fp32") if has_bf16 else ("fp32",)
+        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
+        features = ", ".join([*_kernels.INSTRUCTION_SETS[:1], *self._floats])
+        self.device = f"{processor} ({features}), OpenVINO {ov.__version__.partition('-')[0]}"
+
+    def precisions(self, graph: str) -> Sequence[str]:
+        if graph in _ALWAYS_FP32:
+            return ["fp32"]
+        usual = ["int8", *self._floats]
+        if graph == "describer" and _kernels.INSTRUCTION_SETS:
+            # A matrix unit multiplies several times as fast as vectors do, which is more than skipping saves.
+            usual.insert(-1 if "amx_bf16" in Path("/proc/cpuinfo").read_text() else 0, "int16")
+        return usual
 
     def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
         return HostBuffer(shape, dtype)
 
     def load(self, files: Files, graph: str, **shared: Buffer) -> Engine:
-        reduced = self.precision == "bf16" and graph not in _ALWAYS_FP32
+        return self._bind(self._compile(self._read(files, graph), graph), shared)
+
+    def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
+        """The convolutions run on the rows that are asked for. The attention pool runs on all, since its time goes
+        to reading its weights."""
+        trunk, pool = _split(self._read(files, "describer"))
+        images = self.buffer(tuple(trunk.input().shape), np.float32)
+        compiled = self._compile(pool, "describer")
+        pooling = self._bind(compiled, {})
+        features = pooling.inputs["features"].host
+        if self.shortcuts.precision("describer") == "int16":
+            threads = compiled.get_property("INFERENCE_NUM_THREADS")
+            network = sparse_network(trunk, blank, threads, REACH if self.shortcuts.trimmed else None)
+
+            def convolve(rows: Sequence[int]) -> None:
+                network.run(images.host, features, rows)
+
+        else:
+            trunk.reshape([1, *images.host.shape[1:]])
+            request = self._compile(trunk, "describer").create_infer_request()
+
+            def convolve(rows: Sequence[int]) -> None:
+                for row in rows:
+                    features[row] = request.infer(images.host[row, None], share_inputs=True, share_outputs=True)[0][0]
+
+        def run(rows: Rows) -> None:
+            convolve(range(len(features)) if rows is None else rows)
+            pooling.run()
+
+        return Engine({"images": images}, pooling.outputs, run)
+
+    def build(self, files: Files, graph: str) -> Files:
+        """Compiling is quick enough that nothing need be stored."""
+        return {}
+
+    def _read(self, files: Files, graph: str) -> ov.Model:
+        onnx = files[graph_file(graph, self.shortcuts.precision(graph))]
+        try:
+            return self._core.read_model(onnx)
+        except RuntimeError as error:
+            raise PlanError(f"OpenVINO cannot read the plan's {graph}: {str(error).strip()}") from error
+
+    def _compile(self, model: ov.Model, graph: str) -> ov.CompiledModel:
         options = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if self.shortcuts.precision(graph) == "bf16" else "f32",
             "ENABLE_CPU_PINNING": False,  # a pinned thread cannot step aside for another process
         }
-        onnx = files[graph_file(graph)]
         try:
-            model = self._core.compile_model(self._core.read_model(onnx), "CPU", options)
+            return self._core.compile_model(model, "CPU", options)
         except RuntimeError as error:
             raise PlanError(f"OpenVINO cannot compile the plan's {graph}: {str(error).strip()}") from error
+
+    def _bind(self, model: ov.CompiledModel, shared: dict[str, Buffer]) -> Engine:
         request = model.create_infer_request()
 
         def bind(port: ov.ConstOutput) -> Buffer:
@@ -62,11 +123,19 @@ class OpenVinoBackend:
             request.set_tensor(port, ov.Tensor(buffer.host, shared_memory=True))
             return buffer
 
-        def run() -> None:
+        def run(rows: Rows) -> None:
             request.infer(share_outputs=True)
 
         return Engine({p.any_name: bind(p) for p in model.inputs}, {p.any_name: bind(p) for p in model.outputs}, run)
 
-    def build(self, files: Files, graph: str) -> Files:
-        self.load(files, graph).run()  # a check; compiling is quick enough that nothing need be stored
-        return {}
+
+def _split(model: ov.Model) -> tuple[ov.Model, ov.Model]:
+    """Up to the last ReLU, with constants folded, and after it."""
+    last = [node for node in model.get_ordered_ops() if node.get_type_name() == "Relu"][-1].output(0)
+    features = opset13.parameter(last.shape, np.float32, name="features")
+    for reader in last.get_target_inputs():
+        reader.replace_source_output(features.output(0))
+    trunk, folding = ov.Model([last], model.get_parameters()), passes.Manager()
+    folding.register_pass(passes.ConstantFolding())
+    folding.run_passes(trunk)
+    return trunk, ov.Model(model.get_results(), [features])

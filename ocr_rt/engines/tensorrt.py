@@ -1,15 +1,18 @@
 """The TensorRT back end. TensorRT reports failure by returning None or False, so every result is checked."""
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeVar, cast
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ocr_rt import _kernels
-from ocr_rt.engines.backend import Buffer, Engine
+from ocr_rt.engines.backend import Buffer, Engine, Rows
 from ocr_rt.engines.cuda import Gpu, GpuBuffer
 from ocr_rt.errors import PlanError, SetupError, needs_extra
 from ocr_rt.files import cache_folder, checksum, fingerprint, write_bytes
+from ocr_rt.manifest import Shortcuts
 from ocr_rt.plan import Files, graph_file
 from ocr_rt.terminal import say
 
@@ -36,8 +39,8 @@ def build_engine(trt: ModuleType, logger: object, onnx: bytes, graph: str) -> by
 
 class TensorRtBackend:
     name = "tensorrt"
-    precisions = ("fp32",)
-    precision = "fp32"
+    skips_rows = False
+    shortcuts = Shortcuts()
 
     def __init__(self) -> None:
         gpu = Gpu()
@@ -48,6 +51,9 @@ class TensorRtBackend:
         self._trt, self._logger = tensorrt, tensorrt.Logger(tensorrt.Logger.WARNING)
         self._runtime = tensorrt.Runtime(self._logger)
         self.device, self.stream = f"{gpu.name}, TensorRT {tensorrt.__version__}", gpu.stream
+
+    def precisions(self, graph: str) -> Sequence[str]:
+        return "int8", "fp32"
 
     def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
         return GpuBuffer(shape, dtype, self.stream)
@@ -67,15 +73,18 @@ class TensorRtBackend:
             _checked(context.set_tensor_address(name, cast(GpuBuffer, buffer).address), f"bind {name}")
             (inputs if engine.get_tensor_mode(name) == self._trt.TensorIOMode.INPUT else outputs)[name] = buffer
 
-        def run() -> None:
+        def run(rows: Rows) -> None:
             _checked(context.execute_async_v3(self.stream), f"run {graph}")
 
         return Engine(inputs, outputs, run)
 
+    def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
+        return self.load(files, "describer")
+
     def build(self, files: Files, graph: str) -> Files:
         """The engine from the plan or the cache, or else a new one. Its name ties it to the graph and the device."""
-        onnx = files[graph_file(graph)]
-        name = f"{graph}.{fingerprint(self.device, self.precision, checksum(onnx))}"
+        onnx = files[graph_file(graph, self.shortcuts.precision(graph))]
+        name = f"{graph}.{fingerprint(self.device, checksum(onnx))}"
         member, cached = f"engines/{name}", cache_folder("engines") / name
         if member in files:
             return {member: files[member]}

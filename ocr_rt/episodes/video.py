@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ import av
 import numpy as np
 
 from ocr_rt.errors import SourceError
-from ocr_rt.files import replacing
+from ocr_rt.files import file_checksum, replacing
 from ocr_rt.manifest import MAX_SIDE
+from ocr_rt.observation import Frame
 
 _MARK = "Made by ocr-rt"
 
@@ -47,6 +49,10 @@ class Video:
             height, width = to_rgb(first).shape[:2]
         return cls(path, width, height, fps, frames)
 
+    @cached_property
+    def checksum(self) -> str:
+        return file_checksum(self.path)
+
     def timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each frame, with its seconds since the first."""
         with _video_stream(self.path) as stream:
@@ -56,14 +62,18 @@ class Video:
                 start = time if start is None else start
                 yield time - start, frame
 
-    def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
-        """The frames with these increasing numbers, each uint8 (H, W, 3)."""
+    def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """The frames with these increasing numbers."""
         frames = enumerate(self.timed_frames())
         for wanted in numbers:
-            frame = next((frame for number, (_, frame) in frames if number == wanted), None)
-            if frame is None:
+            timed = next((timed for number, timed in frames if number == wanted), None)
+            if timed is None:
                 raise _unreadable(self.path, f"frame {wanted} cannot be decoded")
-            yield to_rgb(frame)
+            yield Frame(to_rgb(timed[1]), time=timed[0])
+
+    def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """Their pixels alone, each uint8 (H, W, 3)."""
+        return (frame.rgb for frame in self.frames_at(numbers))
 
 
 def is_our_video(path: Path) -> bool:

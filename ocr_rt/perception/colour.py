@@ -21,6 +21,7 @@ def colours(rgb: np.ndarray, masks: np.ndarray) -> np.ndarray:
     lab = cv2.LUT(cv2.cvtColor(small, cv2.COLOR_RGB2Lab), _TABLE)
     vectors = np.zeros((len(masks), np.prod(_BINS)), np.float32)
     for vector, mask in zip(vectors, masks, strict=True):
-        counts = gaussian_filter(cv2.calcHist([lab], [0, 1, 2], mask.view(np.uint8), _BINS, _RANGES), 0.6).ravel()
-        vector[:] = np.sqrt(counts / max(counts.sum(), 1e-6))
+        if mask.any():
+            counts = gaussian_filter(cv2.calcHist([lab], [0, 1, 2], mask.view(np.uint8), _BINS, _RANGES), 0.6).ravel()
+            vector[:] = np.sqrt(counts / counts.sum())
     return vectors

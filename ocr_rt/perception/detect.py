@@ -21,7 +21,7 @@ PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
 
 class Detect:
     def __init__(self, image: Image, sam: Sam, appearance: Appearance, references: References) -> None:
-        self.image, self.appearance, self.references, self._sam = image, appearance, references, sam
+        self.image, self.appearance, self.references, self.sam = image, appearance, references, sam
         backend, shape, objects = image.backend, sam.mask_shape, len(references.features)
         self._prompts = max(MIN_PROMPTS, PROMPTS_PER_OBJECT * objects)
         count = 3 * self._prompts
@@ -36,10 +36,11 @@ class Detect:
         return cls(image, Sam(files, image), Appearance(files, image), References.unpack(files))
 
     def locate(self) -> None:
-        self._sam.look()
         self.appearance.look()
         foreground = self.references.foreground(self.appearance.cells("keys"))
-        logits, masks = self._propose(foreground)
+        masks = np.zeros(self._masks.host.shape, bool)  # spare ones stay empty
+        logits = self.propose(foreground)[: len(masks)]
+        masks[: len(logits)] = logits > 0
         candidates = self._suppress(masks, foreground)
         scores = np.full(self._scores.host.shape, ABSENT, np.float32)
         scores[0] = 0
@@ -53,24 +54,22 @@ class Detect:
     def reset(self) -> None:
         """Each frame stands alone."""
 
-    def _propose(self, foreground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """SAM's logits and masks at a few foreground patches. Masks that SAM doubts, and spare ones, are empty.
+    def propose(self, foreground: np.ndarray) -> np.ndarray:
+        """The logits (n, h, w) that SAM trusts, from a few foreground patches.
 
         Stock SAM spends nine tenths of its time on a grid of 1,024 points. Here the objects take turns to
         name the patch most like them, so a small one is never passed over.
         """
-        likeness = self.appearance.cells("features")[foreground] @ self.references.features.T
+        likeness = self.references.likeness(self.appearance.cells("features")[foreground])
         turn = (-likeness).argsort(axis=0).argsort(axis=0).min(axis=1)
         cells = np.argwhere(foreground)[turn.argsort(kind="stable")[: self._prompts]]
         points = (cells + 0.5) / foreground.shape * [self.image.height, self.image.width] - 0.5
-        logits, trusted = self._sam.at_points(points[:, ::-1])
-        logits = logits.reshape(-1, *self._sam.mask_shape)
-        masks = np.zeros(self._masks.host.shape, bool)
-        masks[: len(logits)] = (logits > 0) & trusted.reshape(-1, 1, 1)
-        return logits, masks
+        self.sam.look()
+        logits, trusted = self.sam.at_points(points[:, ::-1])
+        return logits[trusted]
 
     def _suppress(self, masks: np.ndarray, foreground: np.ndarray) -> np.ndarray:
-        size = self._sam.mask_shape[::-1]
+        size = self.sam.mask_shape[::-1]
         self._masks.upload(masks)
         self._foreground.upload(cv2.resize(foreground.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT))
         buffers = self._masks.device, self._foreground.device, self._keep.device, self._scratch.device

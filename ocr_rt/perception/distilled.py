@@ -11,7 +11,7 @@ class Distilled:
     def locate(self) -> None:
         self._image.feed(self._student.inputs["image"])
         self._student.run()
-        self._image.paint(self._student.outputs["scores"])
+        self._image.paint(self._student.outputs["scores"], snap=True)
 
     def reset(self) -> None:
         """Each frame stands alone."""

@@ -26,9 +26,9 @@ class Image:
         rgb, labels, stream = self.rgb.device, self.labels.device, self.backend.stream
         _kernels.masked_crop(rgb, labels, target.device, scale.mean, scale.std, stream=stream)
 
-    def paint(self, scores: Buffer) -> None:
-        """Sets the labels from float32 (objects + 1, h, w), the background first."""
-        _kernels.paint_labels(scores.device, self.labels.device, self.backend.stream)
+    def paint(self, scores: Buffer, snap: bool = False) -> None:
+        """Sets the labels from float32 (objects + 1, h, w), the background first. Edges can `snap` to the frame's."""
+        _kernels.paint_labels(scores.device, self.labels.device, self.rgb.device if snap else None, self.backend.stream)
 
     def _allocate(self, height: int, width: int) -> None:
         self.height, self.width = height, width
@@ -36,8 +36,8 @@ class Image:
         self.labels = self.backend.buffer((height, width), np.uint8)
 
 
-def resize_input(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
+def resize_input(rgb: np.ndarray, height: int, width: int, scale: Normalisation = IMAGENET) -> np.ndarray:
     """What `Image.feed` gives for the whole frame, on the host: float32 (1, 3, height, width)."""
     out = np.empty((1, 3, height, width), np.float32)
-    _kernels.masked_crop(rgb, None, out, IMAGENET.mean, IMAGENET.std)
+    _kernels.masked_crop(rgb, None, out, scale.mean, scale.std)
     return out

@@ -12,8 +12,8 @@ from ocr_rt.plan import Files, pack_array, unpack_array
 
 @dataclass(frozen=True, eq=False)
 class References:
-    features: np.ndarray  # float32 (k, C): each object's pooled features in the reference frame
-    colours: np.ndarray  # float32 (k, bins)
+    features: np.ndarray  # float32 (k, views, C): each object's pooled features, in each frame that was pointed at
+    colours: np.ndarray  # float32 (k, views, bins)
     clusters: np.ndarray  # float32 (n, C): centres of DINOv2's keys
     is_foreground: np.ndarray  # bool (n)
 
@@ -26,7 +26,12 @@ class References:
 
     def distances(self, features: np.ndarray, colours: np.ndarray) -> np.ndarray:
         """(k, n) to n masks: Euclidean over both descriptions, from 0 for the same to about 1.4 for unrelated."""
-        return cdist(np.hstack([self.features, self.colours]), np.hstack([features, colours])) / np.sqrt(2)
+        views, masks = np.dstack([self.features, self.colours]), np.hstack([features, colours])
+        return np.array([cdist(some, masks).min(axis=0) for some in views]) / np.sqrt(2)
+
+    def likeness(self, features: np.ndarray) -> np.ndarray:
+        """(n, k): the cosine of n patches with each object."""
+        return np.einsum("nc,kvc->nkv", features, self.features).max(axis=2)
 
     def foreground(self, keys: np.ndarray) -> np.ndarray:
         """bool (...) for keys (..., C)."""

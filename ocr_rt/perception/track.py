@@ -30,8 +30,8 @@ class Track:
         self._search_at = np.zeros(self._count, int)
         self._sizes = np.zeros(self._count)
 
-    def locate(self, known: np.ndarray | None = None) -> None:
-        """`known` labels, uint8 (H, W), are taken as right for this frame, in place of a search."""
+    def locate(self, known: np.ndarray | None = None, fixed: np.ndarray | None = None) -> None:
+        """Of labels, uint8 (H, W), `known` ones stand in for a search. `fixed` ones overrule the tracker too."""
         image, appearance = self._detect.image, self._detect.appearance
         due = self._lost_for >= self._search_at
         self._search_at[due] = self._lost_for[due] + np.clip(self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT)
@@ -43,6 +43,8 @@ class Track:
         given = {}
         if known is not None:
             given = {slot: mask for slot, mask in enumerate(masks_of(known, self._count)) if due[slot] and mask.any()}
+        if fixed is not None:
+            given |= {slot: mask for slot, mask in enumerate(masks_of(fixed, self._count)) if mask.any()}
         for slot, mask in given.items():
             self._sizes[slot] = mask.sum()
 

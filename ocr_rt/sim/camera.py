@@ -1,5 +1,7 @@
 """The simulated camera."""
 
+from collections.abc import Sequence
+
 import cv2
 import mujoco
 import numpy as np
@@ -67,7 +69,19 @@ class SimCamera:
             renderer.enable_depth_rendering()
             depth = renderer.render()
             renderer.disable_depth_rendering()
-        return Frame(cv2.add(clean, noise, dtype=cv2.CV_8U), depth)
+        return Frame(cv2.add(clean, noise, dtype=cv2.CV_8U), depth, self._data.time)
+
+    def true_labels(self, bodies: Sequence[str]) -> np.ndarray:
+        """uint8 (H, W): i where the i-th of `bodies` is seen. For scoring only."""
+        renderer, model = self._renderer, self._renderer.model
+        renderer.enable_segmentation_rendering()
+        renderer.update_scene(self._data, self.name)
+        geoms = renderer.render()[..., 0]
+        renderer.disable_segmentation_rendering()
+        labels = np.zeros(model.ngeom + 1, np.uint8)  # the last is for -1, where nothing is drawn
+        for label, name in enumerate(bodies, 1):
+            labels[:-1][model.geom_bodyid == model.body(name).id] = label
+        return labels[geoms]
 
     def close(self) -> None:
         self._renderer.close()

@@ -1,0 +1,112 @@
+"""Speed, fidelity and memory on real footage: taught on one episode of clean-table, and judged on another."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ocr_rt.episodes.source import evenly
+from ocr_rt.episodes.video import PREVIEW, Video, write_video
+
+from . import Bench, Checks, Row, at_least, at_most
+
+THREE = "can=215,200", "basket=110,170", "carton=70,320"
+TEN = (
+    *THREE,
+    *("bin=465,150", "holder=307,150", "red=245,360", "black=300,320", "white=353,300"),
+    *("tissue=356,236,510,294", "ball=500,338"),
+)
+THREE_IN_OTHER = "can=30,210,145,355", "basket=130,170", "carton=208,182,262,295"
+OURS, STOCK, PAPER = "ocr-rt", "best stock stack", "the paper's pipeline"
+
+
+def checks(bench: Bench, clip: Path, other: Path) -> Checks:
+    three = "--engine", bench.folder / "three.plan"
+
+    def teach(where: Bench, name: str, sources: Sequence[Path], objects: Sequence[str], *options: object) -> float:
+        output = "-o", where.folder / f"{name}.plan", "--what", "clip-rn50"
+        return where.seconds("ocr_rt", "teach", *sources, *output, *_objects(objects), *options)
+
+    def taught(name: str, objects: Sequence[str], *options: object) -> tuple[object, ...]:
+        if not (plan := bench.folder / f"{name}.plan").exists():
+            teach(bench, name, [clip], objects, *options)
+        return "--engine", plan
+
+    def compared(name: str, *options: object) -> Any:
+        return bench.printed(name, "bench.compare", "--source", other, "--json", *options)
+
+    def fixed() -> Any:
+        return compared("fixed", *three, "--fp32", *_objects(THREE_IN_OTHER))
+
+    def against_stock(rows: Any, limit: float) -> list[Row]:
+        gains = [at_least(f"gain in {k}", rows[STOCK][k] / rows[OURS][k], limit) for k in ("mean ms", "median ms")]
+        return [*gains, at_least("fidelity", rows[OURS]["fidelity"], 0.8)]
+
+    def against_paper() -> list[Row]:
+        rows = fixed()
+        ious = [[float(each) for each in rows[name]["IoU"].split(",")] for name in ("detect", PAPER)]
+        found, stock = ({slot for slot, iou in enumerate(some) if iou >= 0.5} for some in ious)
+        return [
+            at_least("gain", rows[PAPER]["mean ms"] / rows[OURS]["mean ms"], 1000),
+            at_least("detect's gain", rows[PAPER]["mean ms"] / rows["detect"]["mean ms"], 10),
+            at_most("objects that only stock SAM found", len(stock - found), 0),
+        ]
+
+    def loop() -> list[Row]:
+        rate = 2000 / fixed()[STOCK]["median ms"]
+        report = bench.report("loop", *three, "--camera", other, "--rate", rate)
+        return [at_most(f"share missed at {rate:.1f} Hz", report["missed_deadlines"] / report["frames"], 0.01)]
+
+    def ten() -> list[Row]:
+        rows = compared("ten", *taught("ten", TEN, "--labels", 80))
+        ratio = rows[OURS]["mean ms"] / fixed()[OURS]["mean ms"]
+        return [at_most("time over three's", ratio, 2), at_least("fidelity", rows[OURS]["fidelity"], 0.8)]
+
+    def encode() -> list[Row]:
+        with TemporaryDirectory() as folder:
+            seconds = bench.seconds("ocr_rt", "encode", other, *three, "-o", folder)
+            report = json.loads((Path(folder) / "report.json").read_text())
+        return [at_most("time over the loop's", 1000 * seconds / report["frames"] / report["mean_ms"], 1.5)]
+
+    def memory(name: str, *engine: object) -> tuple[Any, Row]:
+        report = bench.printed(name, "bench.memory", *engine, "--source", other)
+        resident = report["resident_mb"]
+        return report, at_most("growth over 1,000 frames", max(resident[5:]) / max(resident[:5]) - 1, 0.02)
+
+    def footprint() -> list[Row]:
+        report, flat = memory("memory", *three)
+        return [flat, at_most("peak MB", report["peak_mb"], 1000), at_most("start, s", report["first_answer_s"], 3)]
+
+    def fifty() -> list[Row]:
+        with TemporaryDirectory() as folder:
+            return [at_most("seconds", teach(bench / "fifty", "three", _cut(clip, Path(folder)), THREE), 1800)]
+
+    return {
+        "teach": lambda: [at_most("seconds", teach(bench, "three", [clip], THREE), 600)],
+        "against-stock": lambda: against_stock(fixed(), 2),
+        "against-paper": against_paper,
+        "moving-camera": lambda: against_stock(compared("panned", *three, "--pan"), 1.4),
+        "loop": loop,
+        "ten-objects": ten,
+        "encode": encode,
+        "memory": footprint,
+        "track-memory": lambda: [memory("track", *taught("track", THREE[:1], "--locator", "track"))[1]],
+        "teach-fifty": fifty,
+    }
+
+
+def _objects(texts: Sequence[str]) -> list[str]:
+    return [f"--object={text}" for text in texts]
+
+
+def _cut(clip: Path, folder: Path) -> list[Path]:
+    """Fifty overlapping stretches of 20 s, each a file of its own."""
+    video, paths = Video.open(clip), list[Path]()
+    frames, length = list(video.read(range(video.frames))), round(20 * video.fps)
+    for start in evenly(video.frames - length, 50):
+        paths.append(folder / f"{start:05d}.mp4")
+        with write_video(paths[-1], video.fps, PREVIEW) as writer:
+            for frame in frames[start : start + length]:
+                writer.add(frame)
+    return paths

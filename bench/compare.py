@@ -1,0 +1,192 @@
+"""`python -m bench.compare`: ocr-rt beside its rivals on one clip, from pixels to slots and action, with accuracy."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import torch
+from typer import Option
+
+from ocr_rt import cli
+from ocr_rt.commands.build import built
+from ocr_rt.engines.select import open_backend
+from ocr_rt.episodes.source import open_source
+from ocr_rt.episodes.video import Video
+from ocr_rt.errors import UsageError
+from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.teaching.labelling import Example
+from ocr_rt.export.teaching.review import agreement
+from ocr_rt.export.training.fit import export_policy
+from ocr_rt.observation import Frame
+from ocr_rt.perception.describe import Describer
+from ocr_rt.perception.image import Image
+from ocr_rt.perception.sam2 import Sam2
+from ocr_rt.perception.slots import Slots, masks_of, measure
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.policy.keyframe import KeyframePolicy
+from ocr_rt.shortcuts.measures import fidelity
+from ocr_rt.terminal import progress
+
+from .accuracy import Scores, open_teacher
+from .latency import STATE
+from .stock import PaperLocator, StockDescriber
+from .table import table
+from .timing import Stopwatch
+
+OURS, STOCK = "ocr-rt", "best stock stack"
+_TURN = 30  # frames that one stack takes before the next, so that all see the same drift in the machine's speed
+_SAMPLE = 3  # one frame in this many is judged, and timed for the stock stack, whose time does not vary
+
+
+def compare(
+    engine: cli.Engine,
+    source: Annotated[Path, Option(help="A video or a recording; best one that the plan was not taught from.")],
+    objects: Annotated[
+        list[str] | None, Option("--object", help="As for teach, on the first frame. Adds the slow rivals, and IoU.")
+    ] = None,
+    start: Annotated[int, Option(min=0, help="The first frame to time.")] = 0,
+    frames: Annotated[int, Option(min=2, help="How many, one after another.")] = 450,
+    pan: Annotated[bool, Option("--pan", help="Keep the view moving, as a camera in a hand would.")] = False,
+    fp32: Annotated[bool, Option("--fp32", help="Add ocr-rt with every network in FP32.")] = False,
+    as_json: cli.Json = False,
+) -> None:
+    """Time ocr-rt and its rivals side by side."""
+    plan, video = read_plan(engine), open_source(source).first
+    if start >= video.frames - 1:
+        raise UsageError(f"--start {start} leaves nothing to time: {source} has {video.frames} frames.")
+    if plan.manifest.perception.what != "clip-rn50":
+        raise UsageError("The rivals describe slots with clip-rn50. Teach the plan with `--what clip-rn50`.")
+    numbers = range(start, min(start + frames, video.frames))
+    contest = Contest(plan, fp32)
+    rows = contest.fast(map(_panned, video.frames_at(numbers)) if pan else video.frames_at(numbers), len(numbers))
+    if objects:
+        rows = contest.slow(video, objects, rows)
+    for row in rows.values():
+        row["times ocr-rt's"] = row["mean ms"] / rows[OURS]["mean ms"]
+    print(json.dumps(rows, indent=2) if as_json else table(rows))
+
+
+@dataclass
+class Stack:
+    encode: Callable[[Frame], Slots]
+    locate: Callable[[np.ndarray], np.ndarray]
+    every: int = 1
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    judged: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+
+
+class Contest:
+    """Every stack ends in the same policy. The stock stack's nano segmenter is played by our student, which takes as
+    long as YOLO11n-seg and so finds the same objects at the same cost."""
+
+    def __init__(self, plan: Plan, fp32: bool) -> None:
+        self._spec = spec = plan.manifest.perception
+        self._stock, self._image = StockDescriber(len(spec.objects)), Image(open_backend("openvino"), 1, 1)
+        self._exact = Describer(plan.files, self._image, spec.what_normalisation)
+        files = plan.files if plan.manifest.can_act else {graph_file("policy"): _untrained_policy(len(spec.objects))}
+        self._policy = KeyframePolicy(files, self._image.backend)
+        ours = Pipeline(plan, "openvino")
+        self._stacks = {
+            STOCK: Stack(lambda frame: self._described(frame.rgb, ours.locate(frame.rgb)), ours.locate, _SAMPLE),
+            **({f"{OURS}, FP32": _our_stack(Pipeline(built(plan, "openvino", "fp32"), "openvino"))} if fp32 else {}),
+            OURS: _our_stack(ours),
+        }
+
+    def fast(self, frames: Iterator[Frame], count: int) -> dict[str, Scores]:
+        for _ in progress(range(0, count, _TURN), "Timing", -(-count // _TURN)):
+            turn, exact = list(islice(frames, _TURN)), dict[tuple[int, bytes], np.ndarray]()
+            for stack in self._stacks.values():
+                results = {index: self._timed(stack, turn[index]) for index in range(0, len(turn), stack.every)}
+                for index in range(0, len(turn), _SAMPLE):
+                    slots = results[index]
+                    if (key := (index, slots.labels.tobytes())) not in exact:
+                        exact[key] = self._exact_vectors(turn[index].rgb, slots)
+                    stack.judged.append((np.vstack([slots.scene, slots.what]), exact[key], slots.visible))
+        return {
+            name: stack.watch.summary() | {"fidelity": fidelity(*map(np.array, zip(*stack.judged, strict=True)))}
+            for name, stack in self._stacks.items()
+        }
+
+    def slow(self, video: Video, objects: Sequence[str], fast: dict[str, Scores]) -> dict[str, Scores]:
+        """Masks are judged by `teach`'s verified labels, which come from SAM 2.1 and so favour it."""
+        teacher, count = open_teacher(video, self._spec.objects, objects), len(self._spec.objects)
+        examples, image = teacher.label(40), teacher.detect.image
+        complete = [example for example in examples[1:] if example.shows(count).all()] or examples
+        middle, tracker = [complete[len(complete) // 2]], Sam2(teacher.files("track"))
+        given = dict(enumerate(masks_of(examples[0].labels, count)))
+
+        def track() -> None:
+            logits = np.stack(list(tracker.step(image.rgb.host, given).values()))
+            given.clear()
+            scores = image.backend.buffer((len(logits) + 1, *logits.shape[1:]), np.float32)
+            scores.host[1:] = logits
+            image.paint(scores)
+
+        rivals = {
+            "the paper's pipeline": (PaperLocator(teacher.detect).locate, middle),
+            "detect": (teacher.detect.locate, middle),
+            "SAM 2.1 tracking": (track, examples),
+        }
+        rows = {name: self._slow_row(name, image, *rival) for name, rival in rivals.items()}
+        for name, stack in self._stacks.items():
+            rows[name] = fast[name] | self._iou([stack.locate(example.rgb) for example in examples], examples)
+        return rows
+
+    def _slow_row(self, name: str, image: Image, find: Callable[[], None], examples: Sequence[Example]) -> Scores:
+        def locate(rgb: np.ndarray) -> np.ndarray:
+            image.show(rgb)
+            find()
+            return image.labels.host.copy()
+
+        stack = Stack(lambda frame: self._described(frame.rgb, locate(frame.rgb)), locate)
+        found = [self._timed(stack, Frame(example.rgb)).labels for example in progress(examples, name, len(examples))]
+        return stack.watch.summary() | self._iou(found, examples)
+
+    def _iou(self, found: Sequence[np.ndarray], examples: Sequence[Example]) -> Scores:
+        means = np.nanmean(agreement(found, examples, len(self._spec.objects)), axis=0)
+        return {"IoU": ", ".join(f"{mean:.2f}" for mean in means)}
+
+    def _timed(self, stack: Stack, frame: Frame) -> Slots:
+        with stack.watch.lap():
+            self._policy(slots := stack.encode(frame), STATE)
+        return slots
+
+    def _described(self, rgb: np.ndarray, labels: np.ndarray) -> Slots:
+        names = self._spec.objects
+        vectors = self._stock(rgb, masks_of(labels, len(names)))
+        return Slots(names, labels, *measure(labels, len(names)), scene=vectors[0], what=vectors[1:])
+
+    def _exact_vectors(self, rgb: np.ndarray, slots: Slots) -> np.ndarray:
+        self._image.show(rgb)
+        self._image.labels.upload(slots.labels)
+        self._exact.crop()
+        return self._exact.describe(slots.visible, 0.0)
+
+
+def _our_stack(pipeline: Pipeline) -> Stack:
+    return Stack(lambda frame: pipeline.encode(frame.rgb, time=frame.time), pipeline.locate)
+
+
+def _untrained_policy(objects: int) -> bytes:
+    """For footage that has no demonstrations. Its time is a trained one's."""
+    shapes = {"scene": (1024,), "what": (objects, 1024), "where": (objects, 8), "state": (11,), "poses": (2, 9)}
+    data = {name: torch.randn(4, *shape) for name, shape in shapes.items()}
+    return export_policy(Policy("attention", data), {name: values.numpy() for name, values in data.items()})
+
+
+def _panned(frame: Frame) -> Frame:
+    """On a circle, once in two seconds, at about 0.1 of the width a second; and rolling by up to 2 degrees."""
+    (height, width), phase = frame.rgb.shape[:2], np.pi * (frame.time or 0.0)
+    warp = cv2.getRotationMatrix2D((width / 2, height / 2), 2 * np.sin(0.7 * phase), 1.0)
+    warp[:, 2] += 0.03 * width * np.array([np.cos(phase), np.sin(phase)])
+    return Frame(cv2.warpAffine(frame.rgb, warp, (width, height), borderMode=cv2.BORDER_REPLICATE), time=frame.time)
+
+
+if __name__ == "__main__":
+    cli.main_of(compare)

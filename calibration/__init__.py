@@ -1,0 +1,1 @@
+"""Calibration, on the workstation. Installed as ocr_rt.calibration."""

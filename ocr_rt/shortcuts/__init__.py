@@ -1,0 +1,1 @@
+"""Finding which trades of accuracy for time a plan can afford on this machine."""

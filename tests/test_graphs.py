@@ -142,20 +142,22 @@ def test_metas_checkpoint_loads_and_our_masks_are_stock_sams(detect_plan, rgb, o
 
 def test_the_student_is_its_torch_model(rgb):
     model, image = StudentScores(Student(2)).eval(), torch.from_numpy(resize_input(rgb, 240, 320))
-    model.student.classify.bias[4:] += 3.2  # so that the untrained model claims some pixels
+    model.student.classify.bias[4:8] += 6  # so that the untrained model claims some pixels
     files = {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
     scores, expected = evaluate(files, "student", image=image)["scores"], model(image).numpy()
     assert 0 < (expected.argmax(0) > 0).mean() < 1
     assert np.isclose(scores, expected, atol=0.02).mean() > 0.99
 
 
-def test_the_student_drops_a_stray_blob_and_keeps_a_split_object():
-    logits = torch.zeros(1, 2, 120, 160)
-    logits[0, 1] = -5
-    logits[0, 1, 20:50, 20:40] = logits[0, 1, 20:50, 70:85] = logits[0, 1, 100:103, 140:143] = 5
-    expected = logits[0, 1] > 0
-    expected[100:] = False
-    assert torch.equal(StudentScores(torch.nn.Identity())(logits).argmax(0) == 1, expected)
+def test_the_student_keeps_sure_pieces_and_what_joins_them_and_drops_doubtful_ones():
+    logits = torch.zeros(1, 3, 120, 160)
+    logits[0, 1:] = -5
+    logits[0, 1, 20:50, 20:40] = logits[0, 1, 20:50, 70:85] = 8  # split by an arm
+    logits[0, 1, 50:60, 20:40] = logits[0, 1, 90:110, 130:150] = 2  # doubtful: one joins on, and one does not
+    logits[0, 2, 90:110, 20:40] = 2  # an object that is nowhere sure
+    expected = (logits[0, 1] > 0).long()
+    expected[90:] = 0
+    assert torch.equal(StudentScores(torch.nn.Identity())(logits).argmax(0), expected)
 
 
 def test_a_graph_that_disagrees_with_its_model_is_refused():

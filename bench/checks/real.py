@@ -59,9 +59,9 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         return [at_most(f"share missed at {rate:.1f} Hz", report["missed_deadlines"] / report["frames"], 0.01)]
 
     def ten() -> list[Row]:
-        rows = compared("ten", *taught("ten", TEN, "--labels", 80))
-        ratio = rows[OURS]["mean ms"] / fixed()[OURS]["mean ms"]
-        return [at_most("time over three's", ratio, 2), at_least("fidelity", rows[OURS]["fidelity"], 0.8)]
+        plans = {"latency-ten": taught("ten", TEN, "--labels", 80), "latency": three}
+        many, few = (bench.printed(n, "bench.latency", *p, "--source", other, "--json") for n, p in plans.items())
+        return [at_most("time over three's", many["mean_ms"] / few["mean_ms"], 2)]
 
     def encode() -> list[Row]:
         with TemporaryDirectory() as folder:

@@ -10,8 +10,8 @@ from .weights import download, load_weights, read_checkpoint
 STRIDE = 16  # the input's sides are multiples of this
 OUTPUT_STRIDE = 2
 _WIDTH = 32
-# A piece is sure where it leads the next class by this many logits, and by this share of the object's best lead.
-_LEAST_LEAD, _SURE_SHARE = 1.0, 0.5
+_LEAST_LEAD = 3.0  # logits over the next class, which an object must reach somewhere to count as seen
+_SURE_SHARE = 0.5  # of the object's best lead, at which a piece is sure
 _JOINS = 12  # steps of four input pixels
 _RIM = 1.5  # logits: an edge errs towards taking in the whole object
 _NEVER = 100.0
@@ -77,7 +77,8 @@ class StudentScores(nn.Module):
         second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
         lead = (objects - second).relu()
         sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
-        kept = (sureness >= (_SURE_SHARE * sureness.amax((2, 3), keepdim=True)).clamp(min=_LEAST_LEAD)).float()
+        seen = lead.amax((2, 3), keepdim=True) >= _LEAST_LEAD
+        kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).float()
         claimed = (F.max_pool2d(lead, 2) > 0).float()
         for _ in range(_JOINS):
             kept = _grown(kept) * claimed

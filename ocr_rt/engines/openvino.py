@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Buffer, Engine, Rows
-from ocr_rt.engines.sparse import REACH, sparse_network
+from ocr_rt.engines.sparse import MAX_THREADS, REACH, sparse_network
 from ocr_rt.errors import PlanError
 from ocr_rt.manifest import Shortcuts
 from ocr_rt.plan import Files, graph_file
@@ -73,7 +73,7 @@ class OpenVinoBackend:
         pooling = self._bind(compiled, {})
         features = pooling.inputs["features"].host
         if self.shortcuts.precision("describer") == "int16":
-            threads = compiled.get_property("INFERENCE_NUM_THREADS")
+            threads = min(compiled.get_property("INFERENCE_NUM_THREADS"), MAX_THREADS)
             network = sparse_network(trunk, blank, threads, REACH if self.shortcuts.trimmed else None)
 
             def convolve(rows: Sequence[int]) -> None:

@@ -9,6 +9,7 @@ from ocr_rt.errors import PlanError
 
 Node = Any  # OpenVINO's
 
+MAX_THREADS = 8  # the last layers' 49 pixels make no more tiles than that
 REACH = 16  # pixels from its object, beyond which a trimmed network's fine layers are taken as blank
 
 

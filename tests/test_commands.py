@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import cv2
 import numpy as np
@@ -68,7 +69,8 @@ def test_run_follows_rubbish_that_is_moved_without_torch_or_writing_the_plan(dem
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_run_with_its_summary(demo_plan, stop):
     arguments = command("run", "--engine", demo_plan, "--episodes", 999, "--rate", 0.1)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # a shell's background job inherits "ignore"
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         next(line for line in process.stderr if line.startswith("Episode 1"))
         process.send_signal(stop)
         rest = process.stderr.read()

@@ -142,7 +142,7 @@ def test_metas_checkpoint_loads_and_our_masks_are_stock_sams(detect_plan, rgb, o
 
 def test_the_student_is_its_torch_model(rgb):
     model, image = StudentScores(Student(2)).eval(), torch.from_numpy(resize_input(rgb, 240, 320))
-    model.student.classify.bias[4:8] += 6  # so that the untrained model claims some pixels
+    model.student.edges.weight.normal_(0, 0.3)  # so that the untrained model claims some pixels
     files = {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
     scores, expected = evaluate(files, "student", image=image)["scores"], model(image).numpy()
     assert 0 < (expected.argmax(0) > 0).mean() < 1

@@ -64,13 +64,18 @@ def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
 
     plan = Path(shutil.copy(demo_plan, tmp_path / "task.plan"))
     options = "--what", "clip-rn50", "--labels", 8, "--steps", 80, *(f"--object={text}" for text in objects)
+    earlier = set(cache_folder("labels").glob("*/*.png"))
+
+    def new_labels():
+        return len(set(cache_folder("labels").glob("*/*.png")) - earlier)
+
     with subprocess.Popen(command("teach", recording, "-o", plan, *options)) as process:
-        while len(list(cache_folder("labels").glob("*/*.png"))) < 3 and process.poll() is None:
+        while new_labels() < 3 and process.poll() is None:
             time.sleep(0.1)
         process.kill()
     assert plan.read_bytes() == demo_plan.read_bytes()
 
-    labelled = len(list(cache_folder("labels").glob("*/*.png")))
+    labelled = new_labels()
     said = succeeds("teach", recording, "-o", plan, *options).stderr
     assert f"{labelled} of 8 labels were reused" in said and "Agreement with SAM on 2 frames" in said
     assert cv2.imread(f"{plan}.review.jpg").shape == (360, 1920, 3)

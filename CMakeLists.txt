@@ -7,7 +7,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
 find_package(pybind11 CONFIG REQUIRED)
 
-set(KERNELS csrc/masked_crop csrc/mask_nms csrc/roi_pool csrc/paint_labels csrc/snap_labels)
+set(KERNELS csrc/masked_crop csrc/mask_nms csrc/roi_pool csrc/paint_labels csrc/snap_labels
+            csrc/measure_labels)
 list(TRANSFORM KERNELS APPEND .cpp OUTPUT_VARIABLE CPU_SOURCES)
 list(TRANSFORM KERNELS APPEND .cu OUTPUT_VARIABLE CUDA_SOURCES)
 
@@ -34,11 +35,18 @@ if(NOT "$ENV{OCR_RT_CUDA}" STREQUAL "0")
   check_language(CUDA)
 endif()
 if(CMAKE_CUDA_COMPILER)
+  enable_language(CUDA)
   if(NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 87-real 89-real 90)
+    if(CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")  # otherwise it says that there is no GPU
+      set(CMAKE_CUDA_ARCHITECTURES native)
+    endif()
   endif()
-  enable_language(CUDA)
-  target_sources(_kernels PRIVATE ${CUDA_SOURCES})
+  # As one file, since nvcc reads its own headers again for each file and architecture.
+  list(TRANSFORM CUDA_SOURCES REPLACE "(.+)" "#include \"${PROJECT_SOURCE_DIR}/\\1\"\n")
+  list(JOIN CUDA_SOURCES "" CUDA_INCLUDES)
+  file(CONFIGURE OUTPUT kernels.cu CONTENT "@CUDA_INCLUDES@")
+  target_sources(_kernels PRIVATE ${PROJECT_BINARY_DIR}/kernels.cu)
   target_compile_definitions(_kernels PRIVATE OCR_WITH_CUDA)
   # A static runtime lets the module import on a machine with no driver.
   set_target_properties(_kernels PROPERTIES CUDA_RUNTIME_LIBRARY Static

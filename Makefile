@@ -1,16 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # TensorRT is several gigabytes, so only a machine with a GPU gets it.
-EXTRAS := teach,sim,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
+EXTRAS := teach,sim,franka,realsense,spacemouse,ray,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
 
-.PHONY: install demo test lint accept bench
+.PHONY: install demo test lint accept bench gpu-check
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml setup.py CMakeLists.txt $(wildcard csrc/* csrc/sparse/*)
 	PYTHON=$(PYTHON) sh scripts/system-packages.sh
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[$(EXTRAS)]"
+	$(BIN)/pip install --no-compile --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: install
@@ -18,7 +18,7 @@ demo: install
 	@echo "For that command, first run: source $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 lint: install
 	$(BIN)/ruff check
@@ -27,6 +27,10 @@ lint: install
 
 bench: install
 	$(BIN)/pytest bench/kernels.py --benchmark-columns=median,iqr --benchmark-sort=name
+
+# It installs nothing, so that it runs offline; with no .venv it takes the Python that has ocr-rt.
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m bench.gpu
 
 accept: install
 	$(BIN)/python -m bench.accept $(if $(CLIP),--clip "$(CLIP)") $(if $(OTHER),--other "$(OTHER)")

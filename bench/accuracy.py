@@ -9,8 +9,8 @@ import numpy as np
 from typer import Option
 
 from ocr_rt import cli
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
-from ocr_rt.episodes.video import Video
 from ocr_rt.errors import UsageError
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan import read_plan
@@ -92,7 +92,7 @@ def against_sam(pipeline: Pipeline, path: Path, objects: Sequence[str], labels: 
     }
 
 
-def open_teacher(video: Video, names: Sequence[str], objects: Sequence[str]) -> "Teacher":
+def open_teacher(video: Footage, names: Sequence[str], objects: Sequence[str]) -> "Teacher":
     """For a plan's objects, pointed at in the video's first frame."""
     from ocr_rt.export.models.sam import find_sam
     from ocr_rt.export.teaching.prompts import parse_prompts

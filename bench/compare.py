@@ -3,37 +3,37 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import cv2
 import numpy as np
-import torch
 from typer import Option
 
 from ocr_rt import cli
 from ocr_rt.commands.build import built
 from ocr_rt.engines.select import open_backend
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
-from ocr_rt.episodes.video import Video
 from ocr_rt.errors import UsageError
-from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.onnx_export import to_onnx
 from ocr_rt.export.teaching.labelling import Example
 from ocr_rt.export.teaching.review import agreement
-from ocr_rt.export.training.fit import export_policy
 from ocr_rt.observation import Frame
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.sam2 import Sam2
-from ocr_rt.perception.slots import Slots, masks_of, measure
+from ocr_rt.perception.slots import Slots, masks_of, where_of
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan import Plan, graph_file, read_plan
-from ocr_rt.policy.keyframe import KeyframePolicy
+from ocr_rt.policy.inputs import state_input
 from ocr_rt.shortcuts.measures import fidelity
 from ocr_rt.terminal import progress
 
 from .accuracy import Scores, open_teacher
+from .gpu.networks import random_policy
 from .latency import STATE
 from .stock import PaperLocator, StockDescriber
 from .table import table
@@ -82,15 +82,15 @@ class Stack:
 
 
 class Contest:
-    """Every stack ends in the same policy. The stock stack's nano segmenter is played by our student, which takes as
-    long as YOLO11n-seg and so finds the same objects at the same cost."""
+    """Every stack ends in the same untrained policy. The stock stack's nano segmenter is played by our student, which
+    takes as long as YOLO11n-seg and so finds the same objects at the same cost."""
 
     def __init__(self, plan: Plan, fp32: bool) -> None:
         self._spec = spec = plan.manifest.perception
         self._stock, self._image = StockDescriber(len(spec.objects)), Image(open_backend("openvino"), 1, 1)
         self._exact = Describer(plan.files, self._image, spec.what_normalisation)
-        files = plan.files if plan.manifest.can_act else {graph_file("policy"): _untrained_policy(len(spec.objects))}
-        self._policy = KeyframePolicy(files, self._image.backend)
+        policy = to_onnx(*random_policy(len(spec.objects)))
+        self._policy = self._image.backend.load({graph_file("policy"): policy}, "policy")
         ours = Pipeline(plan, "openvino")
         self._stacks = {
             STOCK: Stack(lambda frame: self._described(frame.rgb, ours.locate(frame.rgb)), ours.locate, _SAMPLE),
@@ -106,14 +106,14 @@ class Contest:
                 for index in range(0, len(turn), _SAMPLE):
                     slots = results[index]
                     if (key := (index, slots.labels.tobytes())) not in exact:
-                        exact[key] = self._exact_vectors(turn[index].rgb, slots)
-                    stack.judged.append((np.vstack([slots.scene, slots.what]), exact[key], slots.visible))
+                        exact[key] = self._exact.slots(slots.names, turn[index].rgb, slots.labels).vectors
+                    stack.judged.append((slots.vectors, exact[key], slots.visible))
         return {
             name: stack.watch.summary() | {"fidelity": fidelity(*map(np.array, zip(*stack.judged, strict=True)))}
             for name, stack in self._stacks.items()
         }
 
-    def slow(self, video: Video, objects: Sequence[str], fast: dict[str, Scores]) -> dict[str, Scores]:
+    def slow(self, video: Footage, objects: Sequence[str], fast: dict[str, Scores]) -> dict[str, Scores]:
         """Masks are judged by `teach`'s verified labels, which come from SAM 2.1 and so favour it."""
         teacher, count = open_teacher(video, self._spec.objects, objects), len(self._spec.objects)
         examples, image = teacher.label(40), teacher.detect.image
@@ -139,11 +139,7 @@ class Contest:
         return rows
 
     def _slow_row(self, name: str, image: Image, find: Callable[[], None], examples: Sequence[Example]) -> Scores:
-        def locate(rgb: np.ndarray) -> np.ndarray:
-            image.show(rgb)
-            find()
-            return image.labels.host.copy()
-
+        locate = partial(image.labelled, locate=find)
         stack = Stack(lambda frame: self._described(frame.rgb, locate(frame.rgb)), locate)
         found = [self._timed(stack, Frame(example.rgb)).labels for example in progress(examples, name, len(examples))]
         return stack.watch.summary() | self._iou(found, examples)
@@ -154,30 +150,24 @@ class Contest:
 
     def _timed(self, stack: Stack, frame: Frame) -> Slots:
         with stack.watch.lap():
-            self._policy(slots := stack.encode(frame), STATE)
+            slots = stack.encode(frame)
+            for name, values in (
+                ("vectors", slots.vectors),
+                ("where", slots.where),
+                ("state", state_input(STATE, "keyframes")),
+            ):
+                self._policy.inputs[name].upload(values)
+            self._policy.run()
         return slots
 
     def _described(self, rgb: np.ndarray, labels: np.ndarray) -> Slots:
         names = self._spec.objects
         vectors = self._stock(rgb, masks_of(labels, len(names)))
-        return Slots(names, labels, *measure(labels, len(names)), scene=vectors[0], what=vectors[1:])
-
-    def _exact_vectors(self, rgb: np.ndarray, slots: Slots) -> np.ndarray:
-        self._image.show(rgb)
-        self._image.labels.upload(slots.labels)
-        self._exact.crop()
-        return self._exact.describe(slots.visible, 0.0)
+        return Slots(names, labels, where_of(labels, len(names)), vectors)
 
 
 def _our_stack(pipeline: Pipeline) -> Stack:
     return Stack(lambda frame: pipeline.encode(frame.rgb, time=frame.time), pipeline.locate)
-
-
-def _untrained_policy(objects: int) -> bytes:
-    """For footage that has no demonstrations. Its time is a trained one's."""
-    shapes = {"scene": (1024,), "what": (objects, 1024), "where": (objects, 8), "state": (11,), "poses": (2, 9)}
-    data = {name: torch.randn(4, *shape) for name, shape in shapes.items()}
-    return export_policy(Policy("attention", data), {name: values.numpy() for name, values in data.items()})
 
 
 def _panned(frame: Frame) -> Frame:

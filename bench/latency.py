@@ -15,7 +15,7 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.geometry import Pose
 from ocr_rt.manifest import Manifest
 from ocr_rt.observation import Frame, Observation, RobotState
-from ocr_rt.pipeline import Pipeline
+from ocr_rt.pipeline import Pipeline, require_policy
 from ocr_rt.plan import read_plan
 from ocr_rt.terminal import progress
 
@@ -45,7 +45,8 @@ def latency(
 def answer(pipeline: Pipeline, frame: Frame) -> None:
     """All that the plan does for a frame."""
     if pipeline.manifest.can_act:
-        pipeline.act(Observation({pipeline.manifest.perception.camera: frame}, STATE))
+        words = next(iter(require_policy(pipeline.manifest)[0].instructions), "")
+        pipeline.act(Observation(dict.fromkeys(pipeline.manifest.perception.cameras, frame), STATE, words))
     else:
         pipeline.encode(frame.rgb, time=frame.time)
 

@@ -6,12 +6,13 @@ from contextlib import closing
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ocr_rt.commands.record import RATE_HZ
 from ocr_rt.control.loop import Loop, Tick
 from ocr_rt.errors import UsageError
 from ocr_rt.manifest import Manifest
 from ocr_rt.observation import Frame
 from ocr_rt.sim.expert import Expert
-from ocr_rt.sim.world import EVALUATION, RATE_HZ, World
+from ocr_rt.sim.world import EVALUATION, World
 
 Change = Callable[[World, np.random.Generator], None]
 
@@ -34,13 +35,14 @@ def _nudge(world: World, random: np.random.Generator) -> None:
 
 
 def _add_strangers(world: World, random: np.random.Generator) -> None:
-    """The apples become cubes of any colour."""
+    """Round things that do not matter, such as apples, become cubes of any colour."""
     import mujoco  # not before ocr_rt.sim, which chooses how it draws
 
     model = world.model
-    for name in "apple0", "apple1":
+    for name in sorted(world.task.props.keys() - set(world.task.objects)):
         geom = model.geom(model.body(name).geomadr[0])
-        geom.type, geom.size, geom.rgba = mujoco.mjtGeom.mjGEOM_BOX, geom.size[0], [*random.random(3), 1]
+        if geom.type == mujoco.mjtGeom.mjGEOM_SPHERE:
+            geom.type, geom.size, geom.rgba = mujoco.mjtGeom.mjGEOM_BOX, geom.size[0], [*random.random(3), 1]
 
 
 CHANGES: dict[str, Change | None] = {
@@ -77,5 +79,5 @@ def _film(world: World, vanish: bool) -> list[tuple[Frame, np.ndarray]]:
             gone = len(frames) // 5 % (len(names) + 1) == index + 1
             world.model.geom_group[world.model.geom_bodyid == world.model.body(name).id] = 5 * gone
 
-    Loop(world.camera, world.robot, world, RATE_HZ).run(Expert(world), keep, world.task.time_limit)
+    Loop(world.cameras, world.robot, world, RATE_HZ).run(Expert(world), keep, world.task.time_limit)
     return frames

@@ -14,7 +14,6 @@ from ocr_rt.commands.build import built
 from ocr_rt.episodes.source import open_source, sample_frames
 from ocr_rt.manifest import Normalisation
 from ocr_rt.perception.image import IMAGENET
-from ocr_rt.perception.slots import Slots
 from ocr_rt.pipeline import Pipeline, require_view
 from ocr_rt.plan import Plan, graph_file, updating
 from ocr_rt.terminal import progress, say
@@ -25,14 +24,17 @@ from onnxruntime import quantization
 
 def calibrate_int8(path: Path, engine: Path, backend: str | None, frames: int) -> None:
     with updating(engine) as (plan, save):
-        spec, source = plan.manifest.perception, open_source(path)
+        spec, source = plan.manifest.perception, open_source(path, plan.manifest.perception.cameras)
         require_view(spec, source.first.width, source.first.height, str(path))
-        pipeline, rgbs = Pipeline(plan, backend, exact=True), sample_frames(list(source.episodes.values()), frames)
-        seen = [(rgb, pipeline.encode(rgb)) for rgb in progress(rgbs, "Locating", len(rgbs))]
+        pipeline, rgbs = (
+            Pipeline(plan, backend, exact=True),
+            sample_frames([view for each in source.episodes.values() for view in each.views.values()], frames),
+        )
+        seen = [(rgb, pipeline.locate(rgb)) for rgb in progress(rgbs, "Locating", len(rgbs))]
         del pipeline
-        scales = {"student": IMAGENET, "describer": spec.what_normalisation}
+        scales = dict.fromkeys(("student", "sam_encoder", "dino"), IMAGENET) | {"describer": spec.what_normalisation}
         quantised = {
-            graph_file(graph, "int8"): _quantise(graph, plan.files[graph_file(graph)], seen, scale)
+            graph_file(graph, "int8"): quantise(graph, plan.files[graph_file(graph)], seen, scale)
             for graph, scale in scales.items()
             if graph in plan.graphs
         }
@@ -54,13 +56,13 @@ class _Batches(quantization.CalibrationDataReader):
         return next(self._batches, None)
 
 
-def _quantise(graph: str, original: bytes, seen: Sequence[tuple[np.ndarray, Slots]], scale: Normalisation) -> bytes:
+def quantise(graph: str, original: bytes, seen: Sequence[tuple[np.ndarray, np.ndarray]], scale: Normalisation) -> bytes:
     """Symmetric, with biases left in FP32: the one form that both TensorRT and OpenVINO take."""
     (port,) = onnx.load_from_string(original).graph.input
 
-    def batch(rgb: np.ndarray, slots: Slots) -> dict[str, np.ndarray]:
+    def batch(rgb: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
         images = np.empty([side.dim_value for side in port.type.tensor_type.shape.dim], np.float32)
-        _kernels.masked_crop(rgb, slots.labels, images, scale.mean, scale.std)
+        _kernels.masked_crop(rgb, labels, images, scale.mean, scale.std)
         return {port.name: images}
 
     logging.getLogger().addHandler(logging.NullHandler())  # ONNX Runtime gives advice through the root logger
@@ -69,18 +71,20 @@ def _quantise(graph: str, original: bytes, seen: Sequence[tuple[np.ndarray, Slot
         given.write_bytes(original)
         quantization.quant_pre_process(given, folded, skip_symbolic_shape=True)  # half-precision weights become FP32
         convolutions = [node.name for node in onnx.load(folded).graph.node if node.op_type == "Conv"]
+        products = ["Conv"] if graph in ("student", "describer") else ["MatMul"]
         quantization.quantize_static(
             folded,
             result,
             _Batches(batch(*each) for each in progress(seen, f"Calibrating the {graph}", len(seen))),
-            op_types_to_quantize=["Conv"],
-            nodes_to_exclude=convolutions[-1:],  # which places a mask's edge
+            op_types_to_quantize=products,
+            nodes_to_exclude=convolutions[-2:] if graph == "student" else [],  # which place a mask's edge
             per_channel=True,
             reduce_range=True,  # AVX2's 8-bit products saturate otherwise
             extra_options={
                 "ActivationSymmetric": True,
                 "QuantizeBias": False,
-                "OpTypesToExcludeOutputQuantization": ["Conv"],
+                "OpTypesToExcludeOutputQuantization": products,
+                "MatMulConstBOnly": True,
             },
         )
         return result.read_bytes()

@@ -5,6 +5,7 @@
 #include "array.h"
 #include "mask_nms.h"
 #include "masked_crop.h"
+#include "measure_labels.h"
 #include "paint_labels.h"
 #include "roi_pool.h"
 #include "snap_labels.h"
@@ -90,6 +91,13 @@ void paint_labels(const py::object& scores_, const py::object& out_, const py::o
       {scores.on_gpu, image.on_gpu, out.on_gpu});
 }
 
+void measure_labels(const py::object& labels_, const py::object& out_, Stream stream) {
+  const Array<const uint8_t> labels(labels_, "labels", {kAny, kAny});
+  const Array<float> out(out_, "out", {kAny, kWhere});
+  if (out[0] > 255) throw py::value_error("out must hold at most 255 labels");
+  run(MeasureLabels{labels.data, out.data, out[0], labels[0], labels[1]}, stream, {labels.on_gpu, out.on_gpu});
+}
+
 }  // namespace
 }  // namespace ocr
 
@@ -103,5 +111,6 @@ PYBIND11_MODULE(_kernels, module) {
   module.def("nms_scratch_words", &ocr::nms_scratch_words, "count"_a, "pixels"_a);
   module.def("roi_pool", &ocr::roi_pool, "features"_a, "masks"_a, "out"_a, "stream"_a = 0);
   module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "image"_a = pybind11::none(), "stream"_a = 0);
+  module.def("measure_labels", &ocr::measure_labels, "labels"_a, "out"_a, "stream"_a = 0);
   ocr::sparse::bind(module);
 }

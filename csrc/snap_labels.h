@@ -28,7 +28,12 @@ OCR_SHARED int winner(const SnapLabels& job, int cell) {
 
 OCR_SHARED int within(int index, int size) { return index < 0 ? 0 : index < size ? index : size - 1; }
 
-// The cells from one before (row, column) to two after. Only the classes that win in one of them compete.
+// The i-th of the 16 cells from one before (row, column) to two after.
+OCR_SHARED int neighbour(const SnapLabels& job, int row, int column, int i) {
+  return within(row + i / 4 - 1, job.rows) * job.columns + within(column + i % 4 - 1, job.columns);
+}
+
+// Those cells. Only the classes that win in one of them compete.
 struct Neighbourhood {
   int count;
   int labels[16];
@@ -38,10 +43,10 @@ struct Neighbourhood {
   OCR_SHARED Neighbourhood(const SnapLabels& job, int row, int column, Winner winner_of) : count(0) {
     int cells[16];
     for (int i = 0; i < 16; ++i) {
-      const int r = within(row + i / 4 - 1, job.rows), c = within(column + i % 4 - 1, job.columns);
+      const int cell = cells[i] = neighbour(job, row, column, i), r = cell / job.columns, c = cell % job.columns;
       const int y = (2 * r + 1) * job.height / (2 * job.rows), x = (2 * c + 1) * job.width / (2 * job.columns);
       for (int channel = 0; channel < 3; ++channel) colours[channel][i] = job.image[3 * (y * job.width + x) + channel];
-      const int label = labels[count] = winner_of(cells[i] = r * job.columns + c);
+      const int label = labels[count] = winner_of(cell);
       int first = 0;
       while (labels[first] != label) ++first;
       count += first == count;

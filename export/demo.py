@@ -6,16 +6,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ocr_rt.commands.build import built
-from ocr_rt.commands.record import record
+from ocr_rt.commands.record import RATE_HZ, record
 from ocr_rt.commands.run import run
 from ocr_rt.control.meter import check_report_path
-from ocr_rt.episodes.recording import INFO, Recording
+from ocr_rt.episodes.recorder import Recorder
+from ocr_rt.episodes.recording import Setup
 from ocr_rt.episodes.video import is_our_video
 from ocr_rt.errors import PlanError, choose
 from ocr_rt.files import cache_folder, checksum, fingerprint, replacing
 from ocr_rt.plan import Plan, editing, graph_file, read_plan, write_archive
 from ocr_rt.sim.expert import point_at_objects
-from ocr_rt.sim.task import TASKS
+from ocr_rt.sim.tasks import TASKS
 from ocr_rt.sim.world import DEMONSTRATION, World
 from ocr_rt.terminal import say
 
@@ -50,17 +51,17 @@ def _from_scratch(task: str) -> Plan:
     from .teaching.teach import teach
     from .training.train import train
 
-    with closing(World(task)) as world:
+    with closing(World(task, with_depth=True)) as world:
         world.reset(DEMONSTRATION, seed=0, episode=0)
         objects, scene = point_at_objects(world), fingerprint(world.rig, checksum(world.camera.newest().rgb.tobytes()))
     demonstrations = cache_folder("demonstrations") / f"{task}.{scene}"
-    recorded = Recording.open(demonstrations).episodes if (demonstrations / INFO).exists() else 0
-    record(demonstrations, task, "front", None, max(0, DEMONSTRATIONS - recorded), seed=0)
+    recorded = Recorder(demonstrations, Setup(rig=world.rig, fps=RATE_HZ)).episodes
+    record(demonstrations, task=task, episodes=max(0, DEMONSTRATIONS - recorded))
     with TemporaryDirectory() as folder:
         draft = Path(folder) / "draft.plan"
         teach([demonstrations], draft, objects, what=_WHAT, contact_sheet=False)
         train([demonstrations], draft)
-        plan = built(read_plan(draft))
+        plan = read_plan(draft)
         return Plan(plan.manifest.model_copy(update={"made_by_demo": True}), dict(plan.files))
 
 
@@ -78,7 +79,7 @@ def ship(path: Path) -> None:
     plan = read_plan(path)
     if not (plan.manifest.made_by_demo and plan.manifest.rig and plan.manifest.rig.sim_task):
         raise PlanError(f"{path} was not made by the demo. Give the plan of `ocr-rt demo --from-scratch`.")
-    learned = graph_file("student"), graph_file("policy"), "clip/"
+    learned = graph_file("student"), graph_file("policy"), "policy/", "clip/"
     files = {name: plan.files[name] for name in plan.files if name.startswith(learned)}
     with replacing(_shipped_weights(plan.manifest.rig.sim_task)) as partial:
         write_archive(partial, Plan(plan.manifest.model_copy(update={"engines": ()}), files))

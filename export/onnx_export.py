@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
@@ -16,6 +17,14 @@ OPSET = 18  # the highest that TensorRT 10.3 and OpenVINO both cover well
 _SMALL = 1024  # values; biases and scales stay as they are
 
 
+class Form(NamedTuple):
+    """The first arguments of `to_onnx`."""
+
+    model: torch.nn.Module
+    inputs: Mapping[str, torch.Tensor]
+    outputs: Sequence[str]
+
+
 def to_onnx(
     model: torch.nn.Module,
     inputs: Mapping[str, torch.Tensor],
@@ -24,6 +33,14 @@ def to_onnx(
 ) -> bytes:
     """A graph with the static shapes of `inputs`. It is checked against the model on those inputs, so they
     should not be trivial. `half_weights` halves the file, and still computes in FP32."""
+    onnx = unchecked_onnx(model, inputs, outputs, half_weights)
+    _check(onnx, model, inputs, outputs, tolerance=3e-2 if half_weights else 1e-3)
+    return onnx
+
+
+def unchecked_onnx(
+    model: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str], half_weights: bool = False
+) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about torch's own internals
@@ -43,9 +60,7 @@ def to_onnx(
     graph.metadata_props.clear()
     for node in graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    onnx = ir.to_proto(program.model).SerializeToString()
-    _check(onnx, model, inputs, outputs, tolerance=3e-2 if half_weights else 1e-3)
-    return onnx
+    return ir.to_proto(program.model).SerializeToString()
 
 
 def _check(

@@ -1,23 +1,71 @@
 """The training loop that the student and the policies share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
 from ocr_rt.errors import OcrError
-from ocr_rt.terminal import progress
+from ocr_rt.files import replacing
+from ocr_rt.terminal import progress, say
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+History = dict[str, list[float]]  # "step", "loss", and whatever else was measured
+
+_RECORDS = 20  # times that the history grows, and the checkpoint is written
 
 
-def optimise(model: torch.nn.Module, loss: Callable[[], torch.Tensor], steps: int, rate: float, label: str) -> None:
-    """AdamW, with a short warm-up and then a linear decay. Leaves the model in evaluation mode."""
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """A softmax that has made up its mind gives gradients so small that a processor takes three times as long."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
+def optimise(
+    model: torch.nn.Module,
+    loss: Callable[[], torch.Tensor],
+    steps: int,
+    rate: float,
+    label: str,
+    measure: Callable[[], dict[str, float]] = dict,
+    checkpoint: Path | None = None,
+) -> History:
+    """AdamW, with a short warm-up and then a linear decay. Leaves the model in evaluation mode.
+
+    It resumes from `checkpoint`, which it keeps up to date and removes at the end.
+    """
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(20 * (step + 1), steps - step) / steps)
-    model.train()
-    for step in progress(range(steps), label, steps):
+    history, done, losses = History(), 0, list[float]()
+    if checkpoint and checkpoint.exists():
+        weights, moments, history, random = torch.load(checkpoint, "cpu", weights_only=True)
+        model.load_state_dict(weights)
+        optimiser.load_state_dict(moments)
+        torch.set_rng_state(random)
+        say(f"Resuming from step {(done := int(history['step'][-1]))} of {steps}.")
+    for step in progress(range(done + 1, steps + 1), label, steps - done):
+        model.train()
         if not torch.isfinite(value := loss()):
             raise OcrError(f"{label} diverged at step {step}, and the plan is unchanged. Try another --seed.")
         optimiser.zero_grad()
         value.backward()
+        optimiser.param_groups[0]["lr"] = rate * min(20 * step, steps - step + 1) / steps
         optimiser.step()
-        schedule.step()
+        losses.append(value.item())
+        if step % -(-steps // _RECORDS) == 0 or step == steps:
+            model.eval()
+            for name, figure in {"step": step, "loss": sum(losses) / len(losses), **measure()}.items():
+                history.setdefault(name, []).append(figure)
+            losses.clear()
+            if checkpoint:
+                with replacing(checkpoint) as partial:
+                    torch.save((model.state_dict(), optimiser.state_dict(), history, torch.get_rng_state()), partial)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     model.eval()
+    return history

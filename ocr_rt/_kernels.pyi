@@ -51,6 +51,13 @@ def paint_labels(scores: object, out: object, image: object | None = None, strea
     With an image, uint8 (H, W, 3), the resizing is bilateral, so that the labels' edges fall on the image's.
     """
 
+def measure_labels(labels: object, out: object, stream: int = 0) -> None:
+    """Fills out, float32 (N, 10), for labels 1 to N of labels, uint8 (H, W). A label with no pixel gets zeros.
+
+    First come the centroid, the box and the root of the area, in units of the image's size. Then the cosine and sine
+    of twice the long axis's angle, scaled from 0 for a disc to 1 for a line. Then 1.
+    """
+
 class SparseNetwork:
     """A residual network in int16, on the CPU, that computes only what differs from its result on a blank image.
 

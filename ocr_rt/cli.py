@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when the command is called."""
 
+import atexit
 import json
 import logging
 import signal
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ocr_rt.errors import OcrError, choose, needs_extra
+from ocr_rt.errors import OcrError, needs_extra
 
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
@@ -23,17 +24,27 @@ app = typer.Typer(
     no_args_is_help=True,
     **_PLAIN,
 )
-calibrate = typer.Typer(help="Calibrate a plan's networks.", no_args_is_help=True, **_PLAIN)
+calibrate = typer.Typer(help="Calibrate a rig, a camera or a plan's networks.", no_args_is_help=True, **_PLAIN)
 app.add_typer(calibrate, name="calibrate")
+sim = typer.Typer(help="The simulator.", no_args_is_help=True, **_PLAIN)
+app.add_typer(sim, name="sim")
 
 Engine = Annotated[Path, Option("--engine", help="The plan.")]
-Backend = Annotated[str | None, Option(help="tensorrt or openvino. Default: the fastest here.")]
+Backend = Annotated[str | None, Option(help="tensorrt, torch or openvino. Default: the fastest here.")]
 Task = Annotated[str, Option(help="The simulated task.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of the random choices.")]
-Episodes = Annotated[int, Option(min=1, help="How many simulated episodes.")]
+Episodes = Annotated[int, Option(min=1, help="How many episodes.")]
 Report = Annotated[Path | None, Option(help="Write the summary to this JSON file.")]
 Steps = Annotated[int | None, Option(min=1, help="Gradient steps, in place of the default.")]
 Exact = Annotated[bool, Option("--exact", help="Take no shortcut: describe every image whole, in FP32.")]
+Cameras = Annotated[
+    list[str] | None,
+    Option("--camera", help="sim[:VIEW], realsense[:SERIAL], webcam[:N] or a file; once for each. Default: the rig's."),
+]
+Views = Annotated[list[str] | None, Option("--camera", help="Which of a data set's cameras; once for each.")]
+RigFile = Annotated[Path | None, Option(help="The rig file, from `ocr-rt calibrate rig`.")]
+Yes = Annotated[bool, Option("--yes", help="Do not ask before the first motion.")]
+Ray = Annotated[str | None, Option(help="HOST:PORT of a Ray cluster to spread the episodes over.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -56,33 +67,36 @@ def demo(
 @app.command()
 def record(
     output: Annotated[Path, Option("-o", "--output", help="A new folder, or a matching recording to add to.")],
-    camera: Annotated[str, Option(help="sim or sim:VIEW.")] = "sim",
-    robot: Annotated[str, Option(help="sim.")] = "sim",
+    cameras: Cameras = None,
+    robot: Annotated[str, Option(help="franka:HOST; or sim, for the scripted expert.")] = "sim",
+    rig: RigFile = None,
     task: Task = "rubbish-in-bin",
-    instruction: Annotated[str | None, Option(help="The task in words. Default: the task's own.")] = None,
+    instruction: Annotated[str, Option(help="The task in words. In simulation, by default, the task's own.")] = "",
     episodes: Episodes = 100,
+    control: Annotated[str, Option(help="keyboard, spacemouse, or guide for a hand on the arm.")] = "keyboard",
+    rate: Annotated[float, Option(help="Frames a second.")] = 10,
     seed: Seed = 0,
+    clumsy: Annotated[bool, Option("--clumsy", help="In simulation: pause, overshoot, regrasp and lag.")] = False,
+    yes: Yes = False,
 ) -> None:
-    """Record demonstrations by the simulator's scripted expert."""
-    kind, _, view = camera.partition(":")
-    choose("--camera", kind, ["sim"])
-    choose("--robot", robot, ["sim"])
-    with needs_extra("sim"):
-        from ocr_rt.commands.record import record
+    """Record demonstrations."""
+    from ocr_rt.commands.record import record
 
-        record(output, task, view or "front", instruction, episodes, seed)
+    options: dict[str, Any] = {"rig": rig, "task": task, "instruction": instruction, "control": control, "yes": yes}
+    record(output, cameras or [], robot, episodes=episodes, seed=seed, rate=rate, clumsy=clumsy, **options)
 
 
 @app.command()
 def teach(
-    sources: Annotated[list[Path], Argument(help="Videos or recordings.")],
+    sources: Annotated[list[Path], Argument(help="Videos, folders of images, recordings or data sets.")],
     output: Annotated[Path, Option("-o", "--output", help="The plan to write.")],
     objects: Annotated[
-        list[str] | None, Option("--object", help="NAME=X,Y or NAME=X0,Y0,X1,Y1; once for each.")
+        list[str] | None,
+        Option("--object", help="NAME=X,Y or NAME=X0,Y0,X1,Y1; once for each. In a further camera, add @CAMERA."),
     ] = None,
     frame: Annotated[int, Option(help="The frame of the first episode that the objects are pointed at in.")] = 0,
     locator: Annotated[str, Option(help="distilled, detect or track.")] = "distilled",
-    what: Annotated[str, Option(help="liv, clip-rn50, or the path of LIV's model.pt.")] = "liv",
+    what: Annotated[str, Option(help="liv, clip-rn50, vip, or the path of LIV's or VIP's model.pt.")] = "liv",
     sam: Annotated[str, Option(help="vit-b, vit-l, vit-h, or the path of one of Meta's checkpoints.")] = "vit-b",
     labels: Annotated[int | None, Option(min=2, max=2000, help="Frames to label, in place of the default.")] = None,
     steps: Steps = None,
@@ -92,35 +106,58 @@ def teach(
         Option("--fix", help="NAME=X,Y@FRAME or @EPISODE:FRAME, where it went wrong. The plan keeps it."),
     ] = None,
     forget_fixes: Annotated[bool, Option("--forget-fixes", help="Drop the fixes that the plan has kept.")] = False,
+    cameras: Views = None,
+    ray: Ray = None,
 ) -> None:
     """Point at the objects that matter, and get a plan that finds and describes them."""
     with needs_extra("teach"):
         from ocr_rt.export.teaching.teach import teach
 
-    teach(sources, output, objects or [], frame, locator, what, sam, labels, steps, seed, fixes or [], forget_fixes)
+    teach(
+        sources,
+        output,
+        objects or [],
+        frame,
+        locator,
+        what,
+        sam,
+        labels,
+        steps,
+        seed,
+        fixes or [],
+        forget_fixes,
+        cameras=cameras or [],
+        ray=ray,
+    )
 
 
 @app.command()
 def encode(
-    source: Annotated[Path, Argument(help="A video or a recording.")],
+    source: Annotated[Path, Argument(help="A video, a folder of images, a recording or a data set.")],
     engine: Engine,
     output: Annotated[Path, Option("-o", "--output", help="A new folder.")],
     every: Annotated[int, Option(min=1, help="Encode one frame in this many.")] = 1,
     backend: Backend = None,
     exact: Exact = False,
+    cameras: Views = None,
+    ray: Ray = None,
 ) -> None:
     """Write a source's masks, slot vectors and an overlay video."""
     from ocr_rt.commands.encode import encode
 
-    encode(source, engine, output, every, backend, exact)
+    encode(source, engine, output, every, backend, exact, cameras or [], ray)
 
 
 @app.command()
 def train(
-    demos: Annotated[list[Path], Argument(help="Recordings.")],
+    demos: Annotated[list[Path], Argument(help="Recordings, or LeRobot or RLBench data sets.")],
     engine: Engine,
     policy: Annotated[str, Option(help="attention or mlp.")] = "attention",
     exclude: Annotated[str, Option(help="Episodes to leave out, as 3,7,10-12.")] = "",
+    actions: Annotated[str | None, Option(help="keyframes, steps or joints. Default: what suits the data.")] = None,
+    declare: Annotated[list[str] | None, Option(help="KEY=VALUE: what another lab's numbers mean.")] = None,
+    crop: Annotated[bool, Option(help="Also learn from random crops of the image and its masks.")] = True,
+    what: Annotated[str | None, Option(help="For several instructions: the path that `teach --what` had.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
 ) -> None:
@@ -128,7 +165,7 @@ def train(
     with needs_extra("teach"):
         from ocr_rt.export.training.train import train
 
-    train(demos, engine, policy, exclude, steps, seed)
+    train(demos, engine, policy, exclude, steps, seed, actions, declare or [], crop, what)
 
 
 @app.command()
@@ -136,7 +173,7 @@ def build(
     engine: Engine,
     backend: Backend = None,
     precision: Annotated[
-        str | None, Option(help="int8, bf16, int16 or fp32. Default: the fastest that passes.")
+        str | None, Option(help="int8, bf16, fp16, int16 or fp32. Default: the fastest that passes.")
     ] = None,
     reuse: Annotated[bool, Option(help="Let an image that has hardly changed keep its vector.")] = True,
 ) -> None:
@@ -149,20 +186,68 @@ def build(
 @app.command()
 def run(
     engine: Engine,
-    camera: Annotated[str | None, Option(help="sim, sim:VIEW or a video file.")] = None,
-    robot: Annotated[str | None, Option(help="sim or none.")] = None,
+    cameras: Cameras = None,
+    robot: Annotated[str | None, Option(help="sim, franka:HOST or none. Only franka:HOST moves a real arm.")] = None,
+    rig: RigFile = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Read the arm and show targets, and move nothing.")] = False,
+    yes: Yes = False,
     backend: Backend = None,
-    rate: Annotated[float | None, Option(help="Hz. Default: the demonstrations', or the file's.")] = None,
+    rate: Annotated[float | None, Option(help="Hz. Default: the demonstrations', or the camera's.")] = None,
+    instruction: Annotated[str, Option(help="One of those that the policy was trained on.")] = "",
     episodes: Episodes = 1,
     seed: Seed = 0,
     disturb: Annotated[bool, Option("--disturb", help="In simulation, move the target during the reach.")] = False,
     report: Report = None,
+    log: Annotated[Path | None, Option(help="Keep a flight log in this folder.")] = None,
+    log_size: Annotated[int, Option(min=1, help="Megabytes, past which the log's oldest part is deleted.")] = 2000,
     exact: Exact = False,
 ) -> None:
     """Loop from camera to slots to policy to robot, at a fixed rate."""
     from ocr_rt.commands.run import run
 
-    run(engine, camera, robot, backend, rate, episodes, seed, disturb, report, exact)
+    station: dict[str, Any] = {"rig": rig, "dry_run": dry_run, "yes": yes, "backend": backend, "exact": exact}
+    task: dict[str, Any] = {"instruction": instruction, "episodes": episodes, "seed": seed, "disturb": disturb}
+    run(engine, cameras or [], robot, rate=rate, report=report, log=log, log_size=log_size, **station, **task)
+
+
+@sim.command()
+def serve(
+    task: Task = "rubbish-in-bin", host: Annotated[str, Option(help="A loopback address.")] = "127.0.0.1"
+) -> None:
+    """Serve a task's scene over libfranka's protocol, on loopback."""
+    with needs_extra("sim"):
+        from ocr_rt.sim.server import serve
+
+    serve(task, host)
+
+
+@calibrate.command("rig")
+def make_rig(
+    output: Annotated[Path, Option("-o", "--output", help="The rig file to make.")],
+    robot: Annotated[str, Option(help="franka:HOST. It is only read.")],
+    cameras: Annotated[list[str], Option("--camera", help="realsense[:SERIAL] or webcam[:N]; once for each.")],
+) -> None:
+    """Make a rig file, by guiding the arm to the table, the workspace's corners and its home."""
+    from ocr_rt.calibration.rig import make_rig
+
+    make_rig(output, robot, cameras)
+
+
+@calibrate.command()
+def hand_eye(
+    folder: Annotated[Path, Argument(help="Images, camera.yaml and poses.csv. With --robot, where they are put.")],
+    setup: Annotated[str, Option(help="eye-in-hand or eye-to-hand.")],
+    board: Annotated[str, Option(help="chessboard:9x6:0.0236, apriltag:36h11:0.048, charuco:7x5:0.03:0.022:4x4_50.")],
+    rig: Annotated[Path | None, Option(help="A rig file to store the result in.")] = None,
+    camera: Annotated[str | None, Option(help="Which of the rig's cameras, if it has several.")] = None,
+    robot: Annotated[str | None, Option(help="franka:HOST, to capture live while you guide the arm.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Find where a camera is: on the hand, or in the base's frame."""
+    from ocr_rt.calibration.hand_eye import calibrate_hand_eye
+
+    result = calibrate_hand_eye(folder, setup, board, rig, camera, robot)
+    print(json.dumps(result.as_json(), indent=2) if as_json else result)
 
 
 @calibrate.command()
@@ -180,7 +265,7 @@ def int8(
 
 
 @app.command()
-def info(path: Annotated[Path, Argument(help="A plan, a video or a recording.")], as_json: Json = False) -> None:
+def info(path: Annotated[Path, Argument(help="A plan or a source.")], as_json: Json = False) -> None:
     """Say what a plan or a source holds."""
     from ocr_rt.commands.info import describe, in_words
 
@@ -189,8 +274,13 @@ def info(path: Annotated[Path, Argument(help="A plan, a video or a recording.")]
 
 def main(program: typer.Typer = app) -> None:
     """Runs a program so that errors are messages, and so that a signal unwinds it, which stops the arm."""
-    for stop in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+
+    def unwind(number: int, _: object) -> None:
+        atexit.register(print, f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
+        sys.exit(128 + number)
+
+    for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(stop, unwind)
     log = logging.getLogger("ocr_rt")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())

@@ -28,8 +28,28 @@ class SetupError(OcrError):
     """This machine lacks a package, a library or a device."""
 
 
+class NoGpu(SetupError):
+    """This machine has no NVIDIA GPU, or no driver for it."""
+
+
+class CameraError(OcrError):
+    """A camera is missing, has failed or has been moved."""
+
+
+class RobotError(OcrError):
+    """A robot cannot be reached, or must not be moved."""
+
+
 class SafetyStop(OcrError):
     """A command failed a safety check, and the arm was stopped."""
+
+
+class Hold(SafetyStop):
+    """The arm was stopped, and only the operator may resume."""
+
+
+class Doubt(Hold):
+    """The robot is sound, but the run has stopped looking like its demonstrations."""
 
 
 def choose(option: str, given: str, valid: Collection[str]) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +17,12 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("OCR_RT_CACHE") or base) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def cached(folder: str, name: str, make: Callable[[], bytes]) -> bytes:
+    if not (path := cache_folder(folder) / name).exists():
+        write_bytes(path, make())
+    return path.read_bytes()
 
 
 @contextmanager

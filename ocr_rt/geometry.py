@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,15 @@ class Pose:
             raise UsageError(f"A pose is x, y, z, qx, qy, qz, qw, but this one has shape {values.shape}.")
         return cls(values[:3], values[3:])
 
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray) -> Pose:
+        """From (4, 4)."""
+        return cls(matrix[:3, 3].copy(), Rotation.from_matrix(matrix[:3, :3]).as_quat())
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.vstack([np.column_stack([self.rotation.as_matrix(), self.position]), [0, 0, 0, 1]])
+
     @property
     def vector(self) -> np.ndarray:
         return np.concatenate([self.position, self.quaternion])
@@ -32,19 +42,32 @@ class Pose:
     def rotation(self) -> Rotation:
         return Rotation.from_quat(self.quaternion)
 
+    def __mul__(self, other: Pose) -> Pose:
+        """a_from_b * b_from_c is a_from_c. What is not finite stays so."""
+        return Pose.from_matrix(self.matrix @ other.matrix) if np.isfinite(self.vector).all() else self
+
     def distance(self, other: Pose) -> float:
         return float(np.linalg.norm(other.position - self.position))
 
     def angle(self, other: Pose) -> float:
-        return float((other.rotation * self.rotation.inv()).magnitude())
+        a, b = (pose.quaternion / np.linalg.norm(pose.quaternion) for pose in (self, other))
+        near, far = sorted([math.dist(a, b), math.dist(a, -b)])
+        return 4 * math.atan2(near, far)
 
     def towards(self, goal: Pose, max_distance: float, max_angle: float) -> Pose:
         """The pose on the straight way to `goal` that is as far along as both limits allow."""
-        turn = (goal.rotation * self.rotation.inv()).as_rotvec()
-        share = 1 / max(1.0, self.distance(goal) / max_distance, float(np.linalg.norm(turn)) / max_angle)
+        return self.blend(goal, 1 / max(1.0, self.distance(goal) / max_distance, self.angle(goal) / max_angle))
+
+    def blend(self, goal: Pose, share: float) -> Pose:
+        """The pose that `share` of the straight way to `goal`."""
+        turn = Rotation.from_rotvec(share * (goal.rotation * self.rotation.inv()).as_rotvec())
+        return Pose(self.position + share * (goal.position - self.position), (turn * self.rotation).as_quat())
+
+    def near(self, goal: Pose, max_distance: float, max_angle: float) -> Pose:
+        """Like `towards`, but the position and the rotation each go as far as their own limit allows."""
+        share = max_distance / max(self.distance(goal), max_distance)
         return Pose(
-            self.position + share * (goal.position - self.position),
-            (Rotation.from_rotvec(share * turn) * self.rotation).as_quat(),
+            self.position + share * (goal.position - self.position), self.towards(goal, np.inf, max_angle).quaternion
         )
 
 
@@ -53,16 +76,17 @@ def to_axes(pose: Pose) -> np.ndarray:
     return np.concatenate([pose.position, pose.rotation.as_matrix()[:, :2].T.ravel()])
 
 
-def from_axes(values: np.ndarray) -> Pose:
-    """The inverse of `to_axes`, for axes that are only roughly orthonormal.
+def from_axes(rows: np.ndarray) -> list[Pose]:
+    """The inverse of `to_axes`, for rows (N, 9) whose axes are only roughly orthonormal.
 
     Axes that give no rotation give NaN, which the safety checks refuse.
     """
-    position, x, y = values.astype(np.float64).reshape(3, 3)
+    positions, x, y = rows.astype(np.float64).reshape(-1, 3, 3).transpose(1, 0, 2)
     with np.errstate(all="ignore"):
-        x = x / np.linalg.norm(x)
-        z = np.cross(x, y)
-        z = z / np.linalg.norm(z)
-    if not np.isfinite(z).all():
-        return Pose(position, np.full(4, np.nan))
-    return Pose(position, Rotation.from_matrix(np.column_stack([x, np.cross(z, x), z])).as_quat())
+        x = x / np.linalg.norm(x, axis=1, keepdims=True)
+        y = y - x * (x * y).sum(axis=1, keepdims=True)
+        y = y / np.linalg.norm(y, axis=1, keepdims=True)
+    sound, quaternions = np.isfinite(y).all(axis=1), np.full((len(rows), 4), np.nan)
+    if sound.any():
+        quaternions[sound] = Rotation.from_matrix(np.stack([x, y, np.cross(x, y)], axis=2)[sound]).as_quat()
+    return [Pose(*each) for each in zip(positions, quaternions, strict=True)]

@@ -4,14 +4,16 @@ from typing import Annotated, Final, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ocr_rt.rig import Rig, Workspace
+from ocr_rt.rig import PoseVector, Rig, Workspace
 from ocr_rt.schema import Record
 
 FORMAT: Final = 1
 MAX_OBJECTS = 32
+MAX_CAMERAS = 4
 MAX_SIDE = 4096  # pixels
 LOCATORS = ("distilled", "detect", "track")
-PRECISIONS = ("int8", "bf16", "int16", "fp32")  # lowest first
+ACTIONS = ("keyframes", "steps", "joints")
+PRECISIONS = ("int8", "bf16", "fp16", "int16", "fp32")  # lowest first
 
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 
@@ -31,7 +33,7 @@ class PerceptionSpec(Record):
     locator: Literal["distilled", "detect", "track"]
     what: str
     what_normalisation: Normalisation
-    camera: str
+    cameras: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CAMERAS)]
     width: Side
     height: Side
 
@@ -45,16 +47,29 @@ class Fix(Record):
     frame: NonNegativeInt
 
 
+class Habits(Record):
+    """Of the demonstrations."""
+
+    workspace: Workspace  # their positions, and 5 cm more
+    start: PoseVector
+    starts_closed: bool
+    longest_episode: PositiveFloat  # s
+    narrowest_grip: float  # m
+    longest_unseen: tuple[PositiveFloat, ...]  # s, for each object
+
+
 class PolicySpec(Record):
     """What `train` made."""
 
     kind: str
     perception_id: str
-    actions: Literal["keyframes"] = "keyframes"
+    actions: Literal["keyframes", "steps", "joints", "raw"]
     rate_hz: PositiveFloat
-    workspace: Workspace
     episodes: PositiveInt
-    held_back_error_mm: float | None
+    held_back_error: float | None  # mm; for raw actions, in the data's units
+    instructions: tuple[str, ...] = ()
+    undeclared: tuple[str, ...] = ()  # of the data's conventions; with any, it moves no arm
+    habits: Habits | None = None  # None for raw actions
 
 
 class ReuseSpec(Record):
@@ -82,7 +97,6 @@ class EngineSpec(Record):
 
     backend: str
     device: str
-    precision: str  # the describer's
     shortcuts: Shortcuts
     mask_agreement: float
     fidelity: float
@@ -105,4 +119,4 @@ class Manifest(Record):
 
     @property
     def can_act(self) -> bool:
-        return self.policy is not None and not self.policy_is_stale
+        return self.policy is not None and not self.policy_is_stale and not self.policy.undeclared

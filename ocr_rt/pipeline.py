@@ -1,34 +1,39 @@
 """A plan at work: from pixels to slots, and from an observation to waypoints."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from time import monotonic, perf_counter
+from collections.abc import Mapping
 
 import numpy as np
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.errors import PlanError, SourceError, UsageError
-from ocr_rt.manifest import MAX_SIDE, Manifest, PerceptionSpec
-from ocr_rt.observation import Observation
-from ocr_rt.perception.describe import Describer
-from ocr_rt.perception.image import Image
-from ocr_rt.perception.locator import open_locator
-from ocr_rt.perception.slots import Slots, measure
-from ocr_rt.plan import Plan
-from ocr_rt.policy.keyframe import KeyframePolicy
+from ocr_rt.errors import PlanError, SourceError, UsageError, choose
+from ocr_rt.geometry import Pose
+from ocr_rt.manifest import MAX_SIDE, Manifest, PerceptionSpec, PolicySpec
+from ocr_rt.observation import Frame, Observation
+from ocr_rt.perception.slots import Slots
+from ocr_rt.plan import Plan, unpack_array
+from ocr_rt.policy.answers import waypoints
+from ocr_rt.policy.inputs import INSTRUCTIONS, instruction_index, state_input
 from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.program import Goal, Program
+from ocr_rt.rig import Rig
 from ocr_rt.shortcuts.check import checked
 
 log = logging.getLogger("ocr_rt")
 
 
-def require_policy(manifest: Manifest) -> None:
+def require_policy(manifest: Manifest) -> tuple[PolicySpec, Rig]:
     remedy = "Run `ocr-rt train DEMOS --engine PLAN`."
     if manifest.policy is None:
         raise PlanError(f"The plan has no policy yet, so it cannot move an arm. {remedy}")
-    if manifest.policy_is_stale:
+    if manifest.policy_is_stale or manifest.rig is None:
         raise PlanError(f"The plan was taught again after its policy was trained, so it will not move an arm. {remedy}")
+    if undeclared := ", ".join(manifest.policy.undeclared):
+        raise PlanError(
+            f"The plan was trained on data whose {undeclared} were not declared, so it will not move an arm. "
+            "Train it again, with --declare KEY=VALUE for each."
+        )
+    return manifest.policy, manifest.rig
 
 
 def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) -> None:
@@ -47,65 +52,57 @@ class Pipeline:
 
     def __init__(self, plan: Plan, backend: str | None = None, exact: bool = False) -> None:
         """An `exact` pipeline takes no shortcut."""
-        self.manifest = manifest = plan.manifest
-        self.backend = open_backend(backend)
-        if not exact:
-            self.backend.shortcuts = checked(plan, self.backend).shortcuts
+        self.manifest, self.backend = plan.manifest, open_backend(backend)
+        self.backend.shortcuts = checked(plan, self.backend, exact)
         log.info("Running on %s (%s): %s", self.backend.name, self.backend.shortcuts, self.backend.device)
-        self.slots: Slots | None = None  # of the latest frame
-        self.stage_seconds: dict[str, float] = {}  # likewise
-        self._spec = spec = manifest.perception
-        self._image = Image(self.backend, spec.height, spec.width)
-        self._locator = open_locator(spec.locator, plan.files, self._image)
-        self.describer = Describer(plan.files, self._image, spec.what_normalisation)
-        self._policy = KeyframePolicy(plan.files, self.backend) if manifest.can_act else None
+        self.program = Program(plan, self.backend)
+        self._instructions = unpack_array(plan.files[INSTRUCTIONS]) if INSTRUCTIONS in plan.files else None
 
-    def locate(self, rgb: np.ndarray) -> np.ndarray:
+    def locate(self, rgb: np.ndarray, camera: str | None = None) -> np.ndarray:
         """The labels of rgb, uint8 (H, W, 3), and no more: 0 for the background, and i for the i-th object."""
-        if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
-            given = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
-            raise UsageError(f"A frame is a uint8 array (H, W, 3) in RGB order, not {given}.")
-        require_view(self._spec, rgb.shape[1], rgb.shape[0], "The frame")
-        self._image.show(rgb)
-        self._locator.locate()
-        return self._image.labels.download().copy()
+        return self._look("labels", camera, Frame(rgb)).labels
 
-    def encode(self, rgb: np.ndarray, depth: np.ndarray | None = None, time: float | None = None) -> Slots:
+    def encode(
+        self, rgb: np.ndarray, depth: np.ndarray | None = None, time: float | None = None, camera: str | None = None
+    ) -> Slots:
         """The slots of rgb, uint8 (H, W, 3). They are the caller's to keep. No locator reads `depth`.
 
         `time` is when the frame was taken, in seconds; by default, now. It limits how long a vector is reused.
+        `camera` is one of the plan's; by default, the first.
         """
-        names, time = self._spec.objects, monotonic() if time is None else time
-        self.stage_seconds = {}
-        with self._stage("locate"):
-            labels = self.locate(rgb)
-            boxes, centroids, areas = measure(labels, len(names))
-        with self._stage("crop"):
-            self.describer.crop()
-        with self._stage("describe"):
-            vectors = self.describer.describe(areas > 0, time)
-        self.slots = Slots(names, labels, boxes, centroids, areas, scene=vectors[0], what=vectors[1:])
-        return self.slots
+        return self._look("slots", camera, Frame(rgb, depth, time))
 
     def act(self, observation: Observation) -> Waypoints:
         """The policy's answer, before any safety check."""
-        if self._policy is None:
-            require_policy(self.manifest)
-        if observation.state is None or self._spec.camera not in observation.frames:
-            raise UsageError(f"The policy needs the robot's state, and a frame under the name {self._spec.camera!r}.")
-        assert self._policy is not None
-        frame = observation.frames[self._spec.camera]
-        slots = self.encode(frame.rgb, frame.depth, frame.time)
-        with self._stage("policy"):
-            return self._policy(slots, observation.state)
+        policy, rig = require_policy(self.manifest)
+        cameras, state = self.manifest.perception.cameras, observation.state
+        if state is None or not set(cameras) <= set(observation.frames):
+            raise UsageError(f"The policy needs the robot's state, and frames under the names {', '.join(cameras)}.")
+        frames = {name: self._valid(observation.frames[name]) for name in cameras}
+        given, said = {"state": state_input(state, policy.actions)}, instruction_index(policy, observation.instruction)
+        if self._instructions is not None:
+            given["instruction"] = self._instructions[said]
+        self.program.run("action", frames, given)
+        return waypoints(self.program.results, state, policy, Pose.from_vector(rig.flange_from_tool))
+
+    def look(self, frames: Mapping[str, Frame]) -> None:
+        """Makes the slots of several cameras at once, and leaves them in the program's views."""
+        self.program.run("slots", {name: self._valid(frame) for name, frame in frames.items()})
 
     def reset(self) -> None:
         """Call between episodes."""
-        self._locator.reset()
-        self.describer.reset()
+        for view in self.program.views.values():
+            view.reset()
 
-    @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
-        began = perf_counter()
-        yield
-        self.stage_seconds[name] = perf_counter() - began
+    def _look(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
+        cameras = self.manifest.perception.cameras
+        self.program.run(goal, {(name := choose("The camera", camera or cameras[0], cameras)): self._valid(frame)})
+        return self.program.views[name].slots()
+
+    def _valid(self, frame: Frame) -> Frame:
+        rgb = frame.rgb
+        if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
+            given = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+            raise UsageError(f"A frame is a uint8 array (H, W, 3) in RGB order, not {given}.")
+        require_view(self.manifest.perception, rgb.shape[1], rgb.shape[0], "The frame")
+        return frame

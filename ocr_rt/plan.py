@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from pydantic import ValidationError
 
 from ocr_rt.errors import PlanError
-from ocr_rt.files import checksum, locked, replacing
+from ocr_rt.files import checksum, fingerprint, locked, replacing
 from ocr_rt.manifest import FORMAT, Manifest
 from ocr_rt.schema import first_fault
 
@@ -32,6 +33,10 @@ _REMEDY = "Copy it again, or make one with `ocr-rt teach` or `ocr-rt demo`."
 def graph_file(name: str, precision: str = "fp32") -> str:
     """Only INT8 needs a graph of its own, which holds its calibration."""
     return f"{'int8' if precision == 'int8' else 'graphs'}/{name}.onnx"
+
+
+def engine_folder(device: str) -> str:
+    return f"engines/{fingerprint(device)}/"
 
 
 def pack_array(array: np.ndarray) -> bytes:
@@ -126,7 +131,7 @@ def write_archive(path: Path, plan: Plan) -> None:
 
 
 @contextmanager
-def editing(path: Path) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
+def editing(path: Path, must_exist: bool = False) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
     """Checks and locks a destination before any work is done.
 
     Yields the plan that is there, if any, and a function that replaces it atomically, keeping the old one
@@ -146,15 +151,14 @@ def editing(path: Path) -> Iterator[tuple[Plan | None, Callable[[Plan], None]]]:
         if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
             raise PlanError(f"{path.parent} is not a folder that can be written. Create it, or choose another.")
         _plan_at(previous)
-        yield _plan_at(path), save
+        yield read_plan(path) if must_exist else _plan_at(path), save
 
 
 @contextmanager
 def updating(path: Path) -> Iterator[tuple[Plan, Callable[[Plan], None]]]:
     """Like `editing`, for a plan that must be there."""
-    read_plan(path)  # for its error, which is not about replacing
-    with editing(path) as (plan, save):
-        yield plan or read_plan(path), save
+    with editing(path, must_exist=True) as (plan, save):
+        yield cast(Plan, plan), save
 
 
 def _plan_at(path: Path) -> Plan | None:

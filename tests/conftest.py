@@ -1,11 +1,18 @@
 """The tests make their own inputs in the simulator, and describe slots with clip-rn50: LIV's weights are not needed."""
 
 import os
+
+# Each of xdist's workers keeps to its share of the cores, before any library counts them.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    _cores, _workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, _cores[int(os.environ["PYTEST_XDIST_WORKER"][2:]) :: _workers] or _cores)
+
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
-from support import succeeds
+from support import lighten, succeeds
 
 from ocr_rt.commands.record import record
 from ocr_rt.export.teaching.teach import teach  # loads torch before any World: see ocr_rt.sim
@@ -17,8 +24,25 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    os.environ["OCR_RT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def made_once(tmp_path_factory, worker_id):
+    """Makes a file or a folder that the workers share, as they do one new cache."""
+    shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    os.environ["OCR_RT_CACHE"] = str(shared / "cache")
+
+    def once(name, make):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                make(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def host(worker_id):
+    """A loopback address of this worker's own, since libfranka's ports are fixed."""
+    return f"127.0.0.{10 + (0 if worker_id == 'master' else int(worker_id[2:]))}"
 
 
 @pytest.fixture
@@ -28,10 +52,8 @@ def world():
 
 
 @pytest.fixture(scope="session")
-def recording(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("recording") / "two demos é"
-    record(folder, "rubbish-in-bin", "front", None, episodes=2, seed=0)
-    return folder
+def recording(made_once):
+    return made_once("two demos é", lambda folder: record(folder, episodes=2))
 
 
 @pytest.fixture(scope="session")
@@ -43,10 +65,8 @@ def objects():
 
 
 @pytest.fixture(scope="session")
-def demo_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    succeeds("demo", "--dir", folder, "--episodes", 1, "--report", folder / "report.json")
-    return folder
+def demo_folder(made_once):
+    return made_once("demo", lambda at: succeeds("demo", "--dir", at, "--episodes", 1, "--report", at / "report.json"))
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +75,11 @@ def demo_plan(demo_folder):
 
 
 @pytest.fixture(scope="session")
-def detect_plan(tmp_path_factory, recording, objects):
-    path = tmp_path_factory.mktemp("detect") / "detect.plan"
-    teach([recording], path, objects, locator="detect", what="clip-rn50")
-    return path
+def light_plan(made_once):
+    """For tests of what lies around the networks: the demo's student, with a describer of one layer."""
+    return made_once("light.plan", lighten)
+
+
+@pytest.fixture(scope="session")
+def detect_plan(made_once, recording, objects):
+    return made_once("detect.plan", lambda path: teach([recording], path, objects, locator="detect", what="clip-rn50"))

@@ -1,18 +1,32 @@
 """What several test files use."""
 
+import json
+import os
 import platform
+import pty
+import re
+import select
 import subprocess
 import sys
 from functools import cache
 
 import numpy as np
+import onnx
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
+from onnx.numpy_helper import from_array
 
 from ocr_rt.control.loop import Loop
+from ocr_rt.engines.select import open_backend
 from ocr_rt.episodes.video import COLOUR, Video, write_video
+from ocr_rt.export.demo import _shipped_weights
 from ocr_rt.export.models.describer import find_describer, load_describer
 from ocr_rt.geometry import Pose
+from ocr_rt.manifest import EngineSpec, Shortcuts
+from ocr_rt.plan import Plan, graph_file, read_plan, write_archive
+from ocr_rt.shortcuts.clip import pack_clip, unpack_clip
 from ocr_rt.sim.expert import Expert
 
 
@@ -43,6 +57,27 @@ def greys(count, height=48, width=64):
     return [np.full((height, width, 3), 8 * index, np.uint8) for index in range(count)]
 
 
+def make_lerobot(folder, episodes, total):
+    """A v2.1 data set. `episodes` has the frames, states and actions of those that are there."""
+    name, features = (
+        "chunk-{episode_chunk:03d}/episode_{episode_index:06d}",
+        {"observation.images.top": {"dtype": "video"}},
+    )
+    paths = {"data_path": f"data/{name}.parquet", "video_path": f"videos/{{video_key}}/{name}.mp4"}
+    info = {"codebase_version": "v2.1", "fps": 10, "chunks_size": 1000, "total_episodes": total, "features": features}
+    for part in "meta", "data/chunk-000":
+        (folder / part).mkdir(parents=True)
+    (folder / "meta/info.json").write_text(json.dumps(info | paths))
+    length = len(next(iter(episodes.values()))[1])
+    rows = (json.dumps({"episode_index": index, "tasks": ["tidy up"], "length": length}) for index in range(total))
+    (folder / "meta/episodes.jsonl").write_text("\n".join(rows))
+    for index, (frames, states, actions) in episodes.items():
+        place = {"episode_chunk": 0, "episode_index": index, "video_key": next(iter(features))}
+        make_video(folder / paths["video_path"].format(**place), frames)
+        columns = {"observation.state": states.tolist(), "action": actions.tolist(), "episode_index": [index] * length}
+        pq.write_table(pa.table(columns), folder / paths["data_path"].format(**place))
+
+
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
 
@@ -62,7 +97,7 @@ def succeeds(*arguments, module="ocr_rt"):
     return result
 
 
-def build_in_tensorrt(onnx, name):
+def build_in_tensorrt(onnx, name, precision="fp32"):
     """tensorrt-rtx builds engines with no GPU. It cannot run them."""
     if platform.machine() != "x86_64":
         pytest.skip("tensorrt-rtx exists only for x86-64")
@@ -70,7 +105,78 @@ def build_in_tensorrt(onnx, name):
 
     from ocr_rt.engines.tensorrt import build_engine
 
-    return build_engine(tensorrt_rtx, tensorrt_rtx.Logger(tensorrt_rtx.Logger.ERROR), onnx, name)
+    return build_engine(tensorrt_rtx, tensorrt_rtx.Logger(tensorrt_rtx.Logger.ERROR), onnx, name, precision)
+
+
+class Terminal:
+    """A command on a terminal of its own, with a person at it."""
+
+    def __init__(self, *arguments):
+        self._ours, theirs = pty.openpty()
+        self._process = subprocess.Popen(
+            command(*arguments), stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+        )
+        self._unread = ""
+        os.close(theirs)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._ours)
+
+    def answer(self, pattern, keys):
+        while not (found := re.search(pattern, self._unread, re.DOTALL)):
+            assert self._read(), f"no {pattern!r} in: {self._unread}"
+        self._unread = self._unread[found.end() :]
+        os.write(self._ours, keys.encode())
+
+    def finish(self, status):
+        while self._read():
+            pass
+        assert self._process.wait(10) == status, self._unread
+        return self._unread
+
+    def _read(self):
+        try:
+            text = (
+                os.read(self._ours, 4096).decode(errors="ignore") if select.select([self._ours], [], [], 60)[0] else ""
+            )
+        except OSError:  # it has ended
+            return ""
+        self._unread += text
+        return text
+
+
+def lighten(path):
+    """Writes the demo's shipped plan, with one convolution for a describer and so nothing to check."""
+    plan, random = read_plan(_shipped_weights("rubbish-in-bin")), np.random.default_rng(0)
+    model = onnx.parser.parse_model(
+        """<ir_version: 9, opset_import: ["" : 18]> light (float[3, 3, 224, 224] images) => (float[3, 1024] vectors) {
+            a = Conv <strides = [32, 32], pads = [0, 0, 0, 0], dilations = [1, 1], group = 1> (images, filters)
+            b = Relu(a)
+            c = Reshape(b, shape)
+            vectors = MatMul(c, mixing)
+        }"""
+    )
+    weights = {"filters": (4, 3, 32, 32), "mixing": (196, 1024)}
+    arrays = {name: random.normal(0, 0.003, shape).astype(np.float32) for name, shape in weights.items()}
+    model.graph.initializer.extend(from_array(a, name) for name, a in (arrays | {"shape": np.array([3, 196])}).items())
+    device = open_backend("openvino").device
+    unchecked = EngineSpec(backend="openvino", device=device, shortcuts=Shortcuts(), mask_agreement=1, fidelity=1)
+    perception = plan.manifest.perception.model_copy(update={"id": "light"})
+    policy = plan.manifest.policy.model_copy(update={"perception_id": "light"})
+    manifest = plan.manifest.model_copy(update={"engines": (unchecked,), "perception": perception, "policy": policy})
+    write_archive(path, Plan(manifest, {**plan.files, graph_file("describer"): model.SerializeToString()}))
+
+
+def shortened(plan, bursts, frames):
+    """The plan as on a new machine, with a clip that is quick to check."""
+    files = {name: plan.files[name] for name in plan.files if not name.startswith("clip/")}
+    clip = pack_clip([burst[:frames] for burst in unpack_clip(plan.files)[::2][:bursts]])
+    return Plan(plan.manifest.model_copy(update={"engines": ()}), {**files, **clip})
 
 
 def film(world, stream, episode):
@@ -81,7 +187,7 @@ def film(world, stream, episode):
     def keep(tick):
         frames.append((tick.observation.frames["front"], true_labels(world)))
 
-    Loop(world.camera, world.robot, world, 10).run(Expert(world), keep, 20)
+    Loop(world.cameras, world.robot, world, 10).run(Expert(world), keep, 20)
     return frames
 
 

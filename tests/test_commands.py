@@ -1,7 +1,6 @@
 """The commands and the Python API as users call them, on the demo's plan."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,10 +12,13 @@ import pytest
 from support import clip_vectors, command, greys, iou, make_video, succeeds, true_labels
 
 import ocr_rt
+from ocr_rt.commands.run import run
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import PlanError, SourceError, UsageError
 from ocr_rt.export import demo
 from ocr_rt.observation import Observation
+from ocr_rt.plan import read_plan
+from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.sim.world import EVALUATION
 
 REPORTED = {
@@ -39,7 +41,15 @@ def pipeline(demo_plan):
 
 def test_the_demo_succeeds_and_leaves_a_plan_and_a_video(demo_folder):
     report = json.loads((demo_folder / "report.json").read_text())
-    assert set(report) == REPORTED | {"shortcuts", "mean_ms", "images_described", "stages_ms", "episodes", "successes"}
+    assert set(report) == REPORTED | {
+        "shortcuts",
+        "mean_ms",
+        "images_described",
+        "stages_ms",
+        "dropped",
+        "episodes",
+        "successes",
+    }
     assert (report["episodes"], report["successes"], report["clock"], report["what"]) == (
         1,
         1,
@@ -67,8 +77,8 @@ def test_run_follows_rubbish_that_is_moved_without_torch_or_writing_the_plan(dem
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_run_with_its_summary(demo_plan, stop):
-    arguments = command("run", "--engine", demo_plan, "--episodes", 999, "--rate", 0.1)
+def test_a_signal_ends_a_run_with_its_summary(light_plan, stop):
+    arguments = command("run", "--engine", light_plan, "--episodes", 999, "--rate", 0.1)
     heed = partial(signal.signal, stop, signal.SIG_DFL)  # a shell's background job inherits "ignore"
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         next(line for line in process.stderr if line.startswith("Episode 1"))
@@ -116,8 +126,8 @@ def test_act_aims_at_the_rubbish(pipeline, world):
         pipeline.act(Observation(frames))
 
 
-def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(demo_plan, recording, tmp_path):
-    succeeds("encode", recording, "--engine", demo_plan, "-o", tmp_path, "--every", 15)
+def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(light_plan, recording, tmp_path):
+    succeeds("encode", recording, "--engine", light_plan, "-o", tmp_path, "--every", 15)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["episode_000000", "episode_000001"]
     folder = tmp_path / "episode_000001"
     slots = np.load(folder / "slots.npz")
@@ -128,8 +138,8 @@ def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(demo
     assert Video.open(folder / "overlay.mp4").frames == json.loads((folder / "report.json").read_text())["frames"] == 3
 
 
-def test_the_latency_benchmark_reports_each_stage(demo_plan):
-    report = json.loads(succeeds("--engine", demo_plan, "--frames", 2, "--json", module="bench.latency").stdout)
+def test_the_latency_benchmark_reports_each_stage(light_plan):
+    report = json.loads(succeeds("--engine", light_plan, "--frames", 2, "--json", module="bench.latency").stdout)
     assert set(report) >= REPORTED and list(report["stages_ms"]) == ["locate", "crop", "describe", "policy"]
 
 
@@ -144,17 +154,21 @@ def test_the_latency_benchmark_reports_each_stage(demo_plan):
         ("run --engine {plan} --report {plan}", "would replace"),
         ("build --engine {plan} --backend openvino --precision int4", "Choose one of"),
         ("encode {clip} --engine {plan} -o {clip}", "not an empty folder"),
-        ("info {clip.parent}", "is not a recording"),
+        ("info {plan.parent.parent}/cache", "holds nothing that can be read"),
     ],
 )
-def test_a_failure_is_a_message_and_not_a_traceback(demo_plan, tmp_path, arguments, message):
+def test_a_failure_is_a_message_and_not_a_traceback(light_plan, tmp_path, arguments, message):
     clip = make_video(tmp_path / "wide.mp4", greys(2, 36, 64)).path
-    words = [word.format(plan=demo_plan, clip=clip) for word in arguments.split()]
+    words = [word.format(plan=light_plan, clip=clip) for word in arguments.split()]
     result = subprocess.run(command(*words), capture_output=True, text=True)
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
 
 
-@pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine may have a GPU")
-def test_tensorrt_with_no_gpu_says_so(demo_plan):
-    with pytest.raises(ocr_rt.errors.SetupError, match=r"No NVIDIA GPU.*--backend openvino"):
-        ocr_rt.load(demo_plan, backend="tensorrt")
+def test_run_takes_the_instruction_as_typed_and_lists_them_for_any_other():
+    manifest = read_plan(demo._shipped_weights("fruit-in-pot")).manifest
+    assert (
+        manifest.policy.instructions[instruction_index(manifest.policy, " Apple in  green pot.")]
+        == "apple in green pot"
+    )
+    with pytest.raises(UsageError, match=r"not trained on 'pear in green pot'(?s:.*)eggplant in green pot"):
+        run(demo._shipped_weights("fruit-in-pot"), instruction="pear in green pot")

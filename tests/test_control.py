@@ -1,5 +1,7 @@
 """The clock, the executor, the safety checks and the loop, on an ideal arm."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,20 +11,13 @@ from support import FakeClock, pose
 
 from ocr_rt.control.clock import Metronome
 from ocr_rt.control.loop import Loop
-from ocr_rt.errors import PlanError, SafetyStop
+from ocr_rt.errors import Hold, PlanError, SafetyStop
 from ocr_rt.geometry import Pose, from_axes, to_axes
 from ocr_rt.observation import Frame, RobotState
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import Limits, Workspace
 
 LIMITS = Limits(workspace=Workspace(low=(0, -0.5, 0), high=(1, 0.5, 0.5)), speed=0.2, turn_rate=1.0)
-
-
-class StillCamera:
-    name = "still"
-
-    def newest(self):
-        return Frame(np.zeros((2, 2, 3), np.uint8))
 
 
 class IdealArm:
@@ -34,11 +29,14 @@ class IdealArm:
         self.pose, self.closed, self.busy = pose(0.5, 0, 0.3), False, 0
         self.commands, self.stopped, self.blocked = [], False, blocked
 
-    def state(self):
-        self.busy = max(0, self.busy - 1)
+    def start(self, recover):
+        self.stopped = False
+
+    def state(self, at=None):
+        self.busy = max(0, self.busy - (at is not None))
         return RobotState(self.pose, 0.0, self.closed, gripper_moving=self.busy > 0)
 
-    def command(self, target):
+    def command(self, target, lifetime):
         self.commands.append(target)
         self.busy = 4 if target.gripper_closed != self.closed else self.busy
         self.pose, self.closed = self.pose if self.blocked else target.base_from_tool, target.gripper_closed
@@ -51,9 +49,9 @@ class IdealArm:
         return np.array([command.base_from_tool.position for command in self.commands])
 
 
-def drive(arm, pilot, seconds=10, workspace=None):
+def drive(arm, pilot, seconds=10, limits=None, rate=10, **options):
     clock = FakeClock()
-    Loop(StillCamera(), arm, clock, 10, workspace).run(lambda _: pilot(clock.now()), lambda tick: None, seconds)
+    Loop({}, arm, clock, rate, limits, **options).run(lambda _: pilot(clock.now()), lambda tick: None, seconds)
     return clock.now()
 
 
@@ -130,7 +128,7 @@ def test_a_blocked_arm_is_not_pulled_ever_harder():
     ("answer", "message"),
     [
         (go((np.nan, 0, 0.3, False)), "not finite"),
-        (Waypoints((Waypoint(from_axes(np.zeros(9)), False),), False), "not finite"),
+        (Waypoints((Waypoint(from_axes(np.zeros((1, 9)))[0], False),), False), "not finite"),
         (go((0.5, 0, 0.3, False), (0.5, 0, -0.2, True)), "0.20 m outside the workspace"),
         (go(), "no waypoint"),
     ],
@@ -155,18 +153,62 @@ def test_every_exit_stops_the_arm(error):
     assert arm.stopped and len(arm.commands) == 3
 
 
+@pytest.mark.parametrize("rate", [4, 10, 25, 60])
+def test_steps_play_at_their_own_rate_whatever_the_loops(rate):
+    def chunk(now):
+        """From the start, 10 cm a second for 2 s; the gripper closes after one."""
+        times = np.minimum(now + 0.1 * np.arange(1, 9), 2)
+        points = tuple(Waypoint(pose(0.5 + time / 10, 0, 0.3), time > 1.05) for time in times)
+        return Waypoints(points, now > 1.2, period=0.1)
+
+    arm = IdealArm()
+    assert drive(arm, chunk, rate=rate) == pytest.approx(2.4, abs=0.4)
+    ticks = np.arange(len(arm.path)) / rate
+    np.testing.assert_allclose(arm.path[8:, 0], 0.5 + np.minimum(ticks + 1 / rate, 2)[8:] / 10, atol=0.011)
+    assert ticks[[command.gripper_closed for command in arm.commands].index(True)] == pytest.approx(1, abs=0.05)
+    with pytest.raises(SafetyStop, match="outside the workspace"):
+        drive(IdealArm(), lambda _: Waypoints(go((0.5, 0, 0.3, False), (0.5, 0, 0.9, False)).points, False, 0.1))
+
+
+def test_a_stale_frame_and_a_late_action_move_nothing():
+    arm, clock = IdealArm(), FakeClock()
+    ages, works = iter([0.3, 0.1, 0.1, 0]), iter([0.45, 0.05, 0])
+
+    def pilot(_):
+        clock.time += next(works)
+        return go((0.9, 0, 0.3, False))
+
+    camera = SimpleNamespace(
+        newest=lambda: (age := next(ages, None)) is not None and Frame(None, time=clock.now() - age)
+    )
+    (loop := Loop({"camera": camera}, arm, clock, 10)).run(pilot, lambda tick: None)
+    assert (loop.dropped, len(arm.commands)) == (2, 2)
+
+
+def test_after_a_hold_the_arm_stays_stopped_until_the_operator_resumes():
+    arm, holds, asked = IdealArm(), [Hold("a reason")], []
+
+    def pilot(now):
+        if now > 0.25 and holds:
+            raise holds.pop()
+        return go((0.7, 0, 0.3, False))
+
+    drive(arm, pilot, on_hold=lambda hold: asked.append((str(hold), arm.stopped, len(arm.commands))))
+    assert asked == [("a reason", True, 3)] and arm.pose.distance(pose(0.7, 0, 0.3)) < 1e-9
+
+
 def test_a_plan_can_only_tighten_the_rigs_workspace():
     tightened = LIMITS.within(Workspace(low=(-5, -0.1, -5), high=(5, 0.1, 0.2))).workspace
     assert (tightened.low, tightened.high) == ((0, -0.1, 0), (1, 0.1, 0.2))
     with pytest.raises(PlanError, match="outside the rig's"):
         LIMITS.within(Workspace(low=(2, 0, 0), high=(3, 1, 1)))
     with pytest.raises(SafetyStop):
-        drive(IdealArm(), lambda _: go((0.5, 0.4, 0.2, False)), workspace=tightened)
+        drive(IdealArm(), lambda _: go((0.5, 0.4, 0.2, False)), limits=LIMITS.within(tightened))
 
 
 @given(st.integers(0, 10**6))
 def test_the_learned_form_of_a_rotation_comes_back_whole_even_when_scaled(seed):
     original = Pose(np.array([0.1, 0.2, 0.3]), Rotation.random(random_state=seed).as_quat())
-    restored = from_axes(to_axes(original) * np.repeat([1, 0.7, 1.4], 3))
+    (restored,) = from_axes(to_axes(original)[None] * np.repeat([1, 0.7, 1.4], 3))
     np.testing.assert_allclose(restored.rotation.as_matrix(), original.rotation.as_matrix(), atol=1e-9)
     np.testing.assert_allclose(restored.position, original.position)

@@ -7,13 +7,12 @@ import av
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import FakeClock, greys, make_video
+from support import greys, make_video
 
-from ocr_rt.cameras.playback import Playback
 from ocr_rt.commands.info import describe
 from ocr_rt.commands.record import record
 from ocr_rt.episodes.recorder import Recorder
-from ocr_rt.episodes.recording import Recording
+from ocr_rt.episodes.recording import read_setup, states_of
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError
 from ocr_rt.sim.world import DEMONSTRATION
@@ -27,14 +26,6 @@ def test_a_video_gives_the_frames_asked_for(tmp_path):
     video = make_video(tmp_path / "a: clip é.MP4", greys(20))
     assert (video.width, video.height, video.fps, video.frames) == (64, 48, 10, 20)
     assert [number_of(rgb) for rgb in video.read([0, 7, 19])] == [0, 7, 19]
-
-
-def test_playback_gives_the_newest_frame_and_ends_with_the_file(tmp_path):
-    clock, seen = FakeClock(), []
-    camera = Playback("file", make_video(tmp_path / "clip.mp4", greys(20)), clock)
-    for clock.time in 100.0, 100.01, 100.1, 100.72, 101.9, 102.0:
-        seen.append((frame := camera.newest()) and number_of(frame.rgb))
-    assert seen == [0, 0, 1, 7, 19, None]
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda _: b"not a video" * 99, lambda data: data[: len(data) // 2]])
@@ -74,14 +65,14 @@ def test_a_recording_holds_what_the_rig_gave_with_lossless_depth(recording, worl
     with av.open(str(recording / "depth/observation.images.front/chunk-000/file-000.mkv")) as depth:
         np.testing.assert_array_equal(next(depth.decode(video=0)).to_ndarray(), np.rint(frame.depth / 0.001))
     assert np.abs(next(source.first.read([0])).astype(int) - frame.rgb).mean() < 4
-    assert source.recording.states(0)[0].base_from_tool.distance(world.robot.state().base_from_tool) < 1e-6
+    assert states_of(source.episodes[0].columns())[0].base_from_tool.distance(world.robot.state().base_from_tool) < 1e-6
 
 
 def test_record_adds_only_to_a_matching_recording(recording, tmp_path):
     folder = shutil.copytree(recording, tmp_path / "copy")
-    with pytest.raises(SourceError, match="another rig, rate or instruction"):
-        record(folder, "rubbish-in-bin", "front", "something else", 1, 0)
-    record(folder, "rubbish-in-bin", "front", None, 1, 0)
+    with pytest.raises(SourceError, match="another camera and rate"):
+        record(folder, ["sim:side"], episodes=1, rate=5)
+    record(folder, episodes=1)
     index = pq.read_table(folder / "data")["index"].to_pylist()
     assert list(open_source(folder).episodes) == [0, 1, 2] and index == list(range(len(index)))
 
@@ -89,16 +80,16 @@ def test_record_adds_only_to_a_matching_recording(recording, tmp_path):
 def test_record_leaves_a_folder_of_other_files_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(SourceError, match="is not a recording"):
-        record(tmp_path, "rubbish-in-bin", "front", None, 1, 0)
+        record(tmp_path, episodes=1)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
 def test_an_interrupted_episode_leaves_the_recording_as_it_was(recording, tmp_path):
     folder = shutil.copytree(recording, tmp_path / "copy")
     before = sorted(folder.rglob("*"))
-    with pytest.raises(KeyboardInterrupt), Recorder(folder, Recording.open(folder).setup).episode():
+    with pytest.raises(KeyboardInterrupt), Recorder(folder, read_setup(folder)).episode():
         raise KeyboardInterrupt
-    assert sorted(folder.rglob("*")) == before and Recording.open(folder).episodes == 2
+    assert sorted(folder.rglob("*")) == before and len(open_source(folder).episodes) == 2
 
 
 def test_a_damaged_episode_is_named_and_the_rest_are_kept(recording, tmp_path, capsys):

@@ -1,30 +1,39 @@
 """Each graph gives what its torch model gives, and builds in TensorRT. The models are the real, pretrained ones."""
 
+import itertools
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import timm
 import torch
+import torchvision
 from safetensors.torch import load_file
 from segment_anything import SamPredictor
-from support import build_in_tensorrt, iou
-from transformers import SamModel
+from support import build_in_tensorrt, iou, shortened
+from transformers import CLIPTextConfig, CLIPTextModelWithProjection, PreTrainedTokenizerFast, SamModel
 
+from ocr_rt.calibration.int8 import quantise
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.tensorrt import TensorRtBackend
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import PlanError, SetupError, WeightsError
+from ocr_rt.export.liv_check import liv_check
 from ocr_rt.export.models import dino, sam
-from ocr_rt.export.models.describer import load_describer
+from ocr_rt.export.models.describer import CLIP_REPOSITORY, find_describer, load_describer, normalisation
 from ocr_rt.export.models.policies import POLICIES, Policy
 from ocr_rt.export.models.student import Student, StudentScores
+from ocr_rt.export.models.text import encode_text
 from ocr_rt.export.models.weights import download
 from ocr_rt.export.onnx_export import to_onnx
+from ocr_rt.export.pretrained_graphs import describer_graph
 from ocr_rt.export.training.fit import export_policy
-from ocr_rt.perception.image import Image, resize_input
+from ocr_rt.files import cache_folder
+from ocr_rt.perception.image import IMAGENET, Image, resize_input
 from ocr_rt.perception.sam import Sam
-from ocr_rt.plan import graph_file, read_plan
-from ocr_rt.policy.inputs import INPUTS
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan import Plan, graph_file, read_plan
 
 pytestmark = pytest.mark.usefixtures("_no_gradients")
 
@@ -170,27 +179,83 @@ def test_a_graph_that_disagrees_with_its_model_is_refused():
 
 
 @pytest.mark.parametrize("kind", POLICIES)
-def test_a_policy_is_its_torch_model_and_builds_in_tensorrt(kind):
-    shapes = {"scene": (1024,), "what": (2, 1024), "where": (2, 8), "state": (11,), "poses": (2, 9)}
-    data = {name: torch.randn(5, *shape) for name, shape in shapes.items()}
-    policy = Policy(kind, data).eval()
-    onnx, inputs = (
-        export_policy(policy, {k: v.numpy() for k, v in data.items()}),
-        {k: data[k][3:4] for k in INPUTS},
-    )
-    outputs, (poses, flags) = evaluate({graph_file("policy"): onnx}, "policy", **inputs), policy(**inputs)
-    assert_matches(outputs["poses"], poses)
+def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_tensorrt(kind):
+    shapes = {"vectors": (2, 3, 1024), "where": (2, 2, 10), "state": (11,), "instruction": (1024,)}
+    data = {name: torch.randn(5, *shape) for name, shape in (shapes | {"places": (4, 9), "flags": (4, 2)}).items()}
+    policy, inputs = Policy(kind, data, "steps").eval(), {name: data[name][3:4] for name in shapes}
+    onnx = export_policy(policy, {name: values.numpy() for name, values in data.items()})
+    outputs, (places, flags) = evaluate({graph_file("policy"): onnx}, "policy", **inputs), policy(*inputs.values())
+    assert_matches(outputs["places"], places)
     assert_matches(outputs["flags"], flags)
     assert len(build_in_tensorrt(onnx, kind)) > len(onnx) / 2
 
 
-def test_every_graph_of_both_plans_builds_in_tensorrt(demo_plan, detect_plan):
-    graphs = {
-        name: plan.files[graph_file(name)] for plan in map(read_plan, (demo_plan, detect_plan)) for name in plan.graphs
+@pytest.mark.parametrize("graph", ["student", "describer", "policy", "sam_encoder", "sam_decoder", "dino"])
+def test_every_graph_builds_in_tensorrt_at_each_precision_that_it_can_run_at(demo_plan, detect_plan, graph, rgb):
+    plans = [read_plan(demo_plan), read_plan(detect_plan)]
+    assert len({name for plan in plans for name in plan.graphs}) == 6
+    onnx = next(plan.files[graph_file(graph)] for plan in plans if graph in plan.graphs)
+    for precision in object.__new__(TensorRtBackend).precisions(graph):
+        given = quantise(graph, onnx, [(rgb, rgb[..., 0] % 3)], IMAGENET) if precision == "int8" else onnx
+        assert len(build_in_tensorrt(given, graph, precision)) > len(onnx) / 8, precision
+
+
+def test_the_text_encoder_is_transformers_clip():
+    words, weights = (
+        ["apple in green pot", "Ouvrez la fenêtre!"],
+        load_file(download(CLIP_REPOSITORY, "open_clip_model.safetensors")),
+    )
+    theirs = CLIPTextModelWithProjection(CLIPTextConfig(projection_dim=1024)).eval()
+    theirs.text_projection.weight.copy_(weights["text_projection"].T)
+    (text := theirs.text_model).final_layer_norm.load_state_dict(
+        {k: weights[f"ln_final.{k}"] for k in ("weight", "bias")}
+    )
+    text.embeddings.token_embedding.weight.copy_(weights["token_embedding.weight"])
+    text.embeddings.position_embedding.weight.copy_(weights["positional_embedding"])
+    parts = {
+        "self_attn.out_proj": "attn.out_proj",
+        "layer_norm1": "ln_1",
+        "layer_norm2": "ln_2",
+        "mlp.fc1": "mlp.c_fc",
+        "mlp.fc2": "mlp.c_proj",
     }
-    assert set(graphs) == {"student", "describer", "policy", "sam_encoder", "sam_decoder", "dino"}
-    for name, onnx in graphs.items():
-        assert len(build_in_tensorrt(onnx, name)) > len(onnx) / 2, name
+    for (number, layer), kind in itertools.product(enumerate(text.encoder.layers), ("weight", "bias")):
+        block = f"transformer.resblocks.{number}"
+        for name, part in zip("qkv", weights[f"{block}.attn.in_proj_{kind}"].chunk(3), strict=True):
+            layer.get_parameter(f"self_attn.{name}_proj.{kind}").copy_(part)
+        for name, openais in parts.items():
+            layer.get_parameter(f"{name}.{kind}").copy_(weights[f"{block}.{openais}.{kind}"])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(download(CLIP_REPOSITORY, "tokenizer.json")))
+    expected = torch.cat([theirs(torch.tensor([tokenizer(each).input_ids])).text_embeds for each in words])
+    assert_matches(encode_text("clip-rn50", words), expected)
+
+
+def test_a_checkpoint_of_vips_layout_describes_as_torchvision_does_and_has_no_words(light_plan, rgb, tmp_path):
+    """With random weights. VIP's own have never been loaded."""
+    model = torchvision.models.resnet50(num_classes=1024, zero_init_residual=True).eval()
+    torch.save(
+        {"vip": {f"module.convnet.{k}": v for k, v in model.state_dict().items()}}, cache_folder("weights") / "vip.pt"
+    )
+    plan, checkpoint = shortened(read_plan(light_plan), 1, 1), find_describer("vip")
+    assert normalisation(checkpoint) == IMAGENET
+    perception = plan.manifest.perception.model_copy(update={"what_normalisation": IMAGENET, "id": "vip"})
+    pipeline = Pipeline(
+        Plan(
+            plan.manifest.model_copy(update={"perception": perception}),
+            {**plan.files, **describer_graph(checkpoint, 2)},
+        ),
+        "openvino",
+    )
+    assert_matches(pipeline.encode(rgb).scene, model(torch.from_numpy(resize_input(rgb, 224, 224)))[0], 0.05)
+    with pytest.raises(WeightsError, match="no text encoder"):
+        encode_text("vip", ["a", "b"])
+
+
+def test_the_check_of_livs_weights_fails_for_others(rgb, tmp_path, capsys):
+    cv2.imwrite(str(tmp_path / "frame.jpg"), rgb)
+    with pytest.raises(WeightsError, match="not LIV's weights"):
+        liv_check(tmp_path / "frame.jpg", "clip-rn50")
+    assert "open microwave: 0.1" in capsys.readouterr().out
 
 
 def test_a_graph_that_tensorrt_rejects_is_named():

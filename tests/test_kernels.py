@@ -132,6 +132,26 @@ def test_with_an_image_paint_labels_weighs_cells_by_nearness_and_colour(seed, cl
         assert sums[out[y, x]] == pytest.approx(sums[np.unique(around.argmax(axis=0))].max(), rel=1e-4)
 
 
+@given(seeds, sides, sides, st.integers(1, 5))
+def test_measure_labels_gives_each_labels_centroid_box_size_and_direction(seed, height, width, count):
+    labels = rectangles(np.random.default_rng(seed), 6, height, width).max(axis=0) % 7
+    out = np.full((count, 10), np.nan, np.float32)
+
+    _kernels.measure_labels(labels, out)
+
+    for label, where in enumerate(out, 1):
+        y, x = np.nonzero(labels == label)
+        expected = np.zeros(10)
+        if len(x):
+            place = [x.mean() + 0.5, y.mean() + 0.5, x.min(), y.min(), x.max() + 1, y.max() + 1] / np.tile(
+                [width, height], 3
+            )
+            (short, long), axes = np.linalg.eigh(np.cov([x, y], bias=True) + np.eye(2) / 12)
+            direction = (long - short) / (long + short) * complex(*axes[:, 1]) ** 2
+            expected = [*place, np.sqrt(len(x) / labels.size), direction.real, direction.imag, 1]
+        np.testing.assert_allclose(where, expected, atol=1e-5)
+
+
 def test_a_coarse_mask_snaps_to_a_sharp_edge():
     disc = np.hypot(*(np.indices((64, 64)) - 30.3)) < 17
     shares = disc.reshape(16, 4, 16, 4).mean(axis=(1, 3), dtype=np.float32)

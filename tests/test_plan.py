@@ -16,7 +16,7 @@ PERCEPTION = PerceptionSpec(
     locator="distilled",
     what="liv",
     what_normalisation=IMAGENET,
-    camera="c",
+    cameras=("c",),
     width=8,
     height=6,
 )

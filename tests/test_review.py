@@ -21,7 +21,7 @@ from ocr_rt.sim.expert import point_at_objects
 from ocr_rt.sim.world import EVALUATION
 
 
-def test_the_review_names_an_object_that_the_student_gets_wrong(demo_plan, world):
+def test_the_review_names_an_object_that_the_student_gets_wrong(light_plan, world):
     examples = []
     for layout in range(3):
         world.reset(EVALUATION, 0, layout)
@@ -29,7 +29,7 @@ def test_the_review_names_an_object_that_the_student_gets_wrong(demo_plan, world
         elsewhere = np.where(truth == 2, 2, np.roll(truth == 1, 60, axis=1)).astype(np.uint8)
         examples.append(Example(None, layout, world.camera.newest().rgb, elsewhere, fixed=(0,)))
     _, rubbish, bin_, fix = (
-        Review(read_plan(demo_plan).files, ["rubbish", "bin"], examples[:2], examples[2:]).verdict().splitlines()
+        Review(read_plan(light_plan).files, ["rubbish", "bin"], examples[:2], examples[2:]).verdict().splitlines()
     )
     assert "wrong in 2 of 2. It is LEARNED BADLY" in rubbish and bin_.endswith("wrong in 0 of 2.")
     assert "The fix of rubbish in frame 2 is NOT LEARNED" in fix
@@ -76,7 +76,12 @@ def test_a_fix_lasts_in_the_plan_until_it_is_forgotten(detect_plan, recording, o
 
 def test_a_fix_follows_its_video_and_its_frame_is_labelled(tmp_path, capfd):
     videos = [make_video(tmp_path / f"{index}.mp4", greys(20 + index)) for index in range(3)]
-    fixes = merge_fixes([], ["cup=1,1@1:13", " cup = 2, 3 @ 1 : 13"], ["cup"], dict(enumerate(videos)))
+    fixes = merge_fixes(
+        [],
+        ["cup=1,1@1:13", " cup = 2, 3 @ 1 : 13"],
+        ["cup"],
+        {str(number): video for number, video in enumerate(videos)},
+    )
     moved = Video.open(shutil.copy(videos[1].path, tmp_path / "renamed.mp4"))
     placed = place_fixes(fixes, ["cup"], [videos[0], moved, videos[2]])
     assert placed == {(moved, 13): [Prompt("cup", (2, 3))]}

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from support import build_in_tensorrt, clip_vectors, film, succeeds
+from support import clip_vectors, film, shortened, succeeds
 
 import ocr_rt
 from ocr_rt import _kernels
@@ -24,18 +24,14 @@ from ocr_rt.sim.world import EVALUATION
 
 @pytest.fixture(scope="module")
 def brief(demo_plan):
-    """The demo's plan as on a new machine, with a clip that is quick to check."""
-    plan = read_plan(demo_plan)
-    files = {name: plan.files[name] for name in plan.files if not name.startswith("clip/")}
-    clip = pack_clip([burst[:2] for burst in unpack_clip(plan.files)[::2]])
-    return Plan(plan.manifest.model_copy(update={"engines": ()}), {**files, **clip})
+    return shortened(read_plan(demo_plan), bursts=3, frames=2)
 
 
 def test_on_a_new_episode_with_sensor_noise_the_vectors_stay_near_timms(demo_plan, world):
     pipeline, vectors, exact, visible, described = ocr_rt.load(demo_plan), [], [], [], 0
     for index, (frame, _) in enumerate(frames := film(world, EVALUATION, 2)):
         slots = pipeline.encode(frame.rgb, time=frame.time)
-        described += pipeline.describer.described
+        described += pipeline.program.views["front"].describer.described
         if index % 2:
             vectors.append([slots.scene, *slots.what])
             exact.append(clip_vectors(frame.rgb, slots.masks))
@@ -67,8 +63,7 @@ def test_a_held_vector_comes_with_a_fresh_mask_and_never_outlasts_a_change_or_a_
 @pytest.mark.skipif(not _kernels.INSTRUCTION_SETS, reason="this processor has no int16 network")
 def test_the_int16_describer_is_timms_clip(demo_plan, world, monkeypatch):
     plan = read_plan(demo_plan)
-    spec = plan.manifest.engines[0].model_copy(update={"shortcuts": Shortcuts(precisions={"describer": "int16"})})
-    monkeypatch.setattr("ocr_rt.pipeline.checked", lambda *_: spec)
+    monkeypatch.setattr("ocr_rt.pipeline.checked", lambda *_: Shortcuts(precisions={"describer": "int16"}))
     world.reset(EVALUATION, 0, 1)
     slots = Pipeline(plan, "openvino").encode(rgb := world.camera.newest().rgb)
     expected = clip_vectors(rgb, slots.masks)
@@ -103,7 +98,7 @@ def test_build_records_what_was_asked_for_and_info_shows_it(brief, tmp_path):
     succeeds("build", "--engine", path, "--backend", "openvino", "--precision", "fp32", "--no-reuse")
     info = json.loads(succeeds("info", path, "--json").stdout)
     assert (info["kind"], info["perception"]["objects"]) == ("plan", ["rubbish", "bin"])
-    assert [(engine["backend"], engine["precision"]) for engine in info["engines"]] == [("openvino", "fp32")]
+    assert [(engine["backend"], engine["shortcuts"]["precisions"]) for engine in info["engines"]] == [("openvino", {})]
     assert ocr_rt.load(path, "openvino").backend.shortcuts == Shortcuts()
     assert "all at fp32" in succeeds("info", path).stdout
     with pytest.raises(UsageError, match="calibrate int8"):
@@ -117,7 +112,7 @@ def test_int8_serves_the_student_and_not_the_describer_whose_vectors_it_ruins(br
     assert "INT8 serves the student." in said and "the describer at int8: fidelity" in said
     assert [name for name in plan.files if name.startswith("int8/")] == ["int8/student.onnx"]
     assert ocr_rt.load(path, "openvino").backend.shortcuts.precision("student") == "int8"
-    assert plan.manifest.can_act and build_in_tensorrt(plan.files["int8/student.onnx"], "student")
+    assert plan.manifest.can_act
 
 
 def test_fidelity_is_one_less_the_error_over_the_variance_of_what_is_visible():

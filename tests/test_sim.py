@@ -1,4 +1,4 @@
-"""Rubbish in Bin is the task that it claims to be."""
+"""Each task is what it claims to be."""
 
 import mujoco
 import numpy as np
@@ -9,14 +9,20 @@ from support import true_labels
 from ocr_rt.control.loop import Loop
 from ocr_rt.geometry import Pose
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
+from ocr_rt.rig import FRANKA_HAND
+from ocr_rt.robots.kinematics import base_from_flange
 from ocr_rt.sim.expert import Expert
-from ocr_rt.sim.world import DEMONSTRATION, EVALUATION
+from ocr_rt.sim.world import DEMONSTRATION, EVALUATION, World
 
 NAMES = "bin", "rubbish", "apple0", "apple1"
 
 
 def play(world, pilot, seconds=20):
-    Loop(world.camera, world.robot, world, 10).run(pilot, lambda tick: None, seconds)
+    Loop({}, world.robot, world, 10).run(pilot, lambda tick: None, seconds)
+
+
+def follow(world, script):
+    play(world, Expert(world, [(point, 0) for point in script]))
 
 
 def layout(world):
@@ -59,11 +65,10 @@ def test_the_expert_succeeds(world, episode):
 
 def test_rubbish_that_is_still_held_in_the_bin_is_no_success(world):
     world.reset(EVALUATION, 0, 0)
-    expert = Expert(world)
-    above = expert._remaining[-1].base_from_tool
+    script = world.task.script(world.data)
+    above = script[-1].base_from_tool
     inside = Pose(above.position - [0, 0, 0.09], above.quaternion)
-    expert._remaining[-1:] = [Waypoint(above, True), Waypoint(inside, True)]
-    play(world, expert)
+    follow(world, [*script[:-1], Waypoint(above, True), Waypoint(inside, True)])
     offset = world.data.body("rubbish").xipos - world.data.body("bin").xpos
     assert np.hypot(*offset[:2]) < 0.05 and offset[2] < 0.066
     assert not world.score()
@@ -71,10 +76,9 @@ def test_rubbish_that_is_still_held_in_the_bin_is_no_success(world):
 
 def test_a_grasp_beside_the_rubbish_lifts_nothing(world):
     world.reset(EVALUATION, 0, 0)
-    expert = Expert(world)
-    for point in expert._remaining[:3]:
+    for point in (script := world.task.script(world.data))[:3]:
         point.base_from_tool.position[0] += 0.06
-    play(world, expert)
+    follow(world, script)
     assert world.data.body("rubbish").xipos[2] < 0.03 and not world.score()
 
 
@@ -83,6 +87,36 @@ def test_disturb_moves_the_rubbish_ten_centimetres(world):
     before = layout(world)
     world.sleep_until(1.0)
     np.testing.assert_allclose(np.linalg.norm((layout(world) - before)[:, :2], axis=1), [0, 0.1, 0, 0], atol=0.005)
+
+
+def test_only_the_red_cup_lifted_is_a_success_and_the_other_takes_any_colour():
+    world, colours = World("pick-up-cup", ()), set()
+    for episode, name in enumerate(["cup", "other", "cup"]):
+        world.reset(EVALUATION, 0, episode)
+        colours.add(tuple(world.model.geom_rgba[world.model.body("other").geomadr[0]]))
+        script = world.task.script(world.data)
+        for point in script:
+            point.base_from_tool.position[:2] = world.data.body(name).xpos[:2]
+        follow(world, script)
+        assert world.score() == (name == "cup") and world.data.body(name).xpos[2] > 0.05
+    assert len(colours) == 3
+
+
+@pytest.mark.parametrize("fruit", ["apple", "eggplant", "pineapple"])
+def test_only_the_fruit_that_was_named_counts_among_ten_things(fruit):
+    world = World("fruit-in-pot", ())
+    world.reset(EVALUATION, 0, 0, instruction=f"{fruit.title()} in green pot")
+    play(world, Expert(world))
+    assert world.score() and (world.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).sum() == 10
+    world.task.instruction = next(each for each in world.task.instructions if not each.startswith(fruit))
+    assert not world.score()
+
+
+def test_the_frankas_kinematics_are_mujocos(world):
+    for joints in np.random.default_rng(0).uniform(-2, 2, (5, 7)):
+        world.data.qpos[:7] = joints
+        ours, expected = base_from_flange(joints) * Pose.from_vector(FRANKA_HAND), world.robot.state().base_from_tool
+        assert ours.distance(expected) < 1e-6 and ours.angle(expected) < 1e-5
 
 
 def test_a_stopped_arm_stays_where_it_is(world):
@@ -95,10 +129,11 @@ def test_a_stopped_arm_stays_where_it_is(world):
 
 def test_frames_carry_noise_and_their_depth_agrees_with_the_calibration(world):
     world.reset(EVALUATION, 0, 0)
-    first, second, camera = world.camera.newest(), world.camera.newest(), world.camera.calibration
+    first, second, camera = world.camera.newest(), world.camera.newest(), world.camera.spec
     assert 3 < np.std(first.rgb.astype(int) - second.rgb) < 4
+    lens = camera.intrinsics
     y, x = np.nonzero(true_labels(world) == 1)
-    rays = np.column_stack([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones(len(x))])
-    base_from_camera = Pose.from_vector(camera.base_from_camera)
+    rays = np.column_stack([(x - lens.cx) / lens.fx, (y - lens.cy) / lens.fy, np.ones(len(x))])
+    base_from_camera = Pose.from_vector(camera.mount_from_camera)
     points = base_from_camera.rotation.apply(rays * first.depth[y, x, None]) + base_from_camera.position
     assert np.linalg.norm(points - world.data.body("rubbish").xpos, axis=1).max() < 0.026

@@ -51,7 +51,7 @@ def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, 
     teach([recording], tmp_path / "track.plan", objects, locator="track", what="clip-rn50")
     pipeline, frames = ocr_rt.load(tmp_path / "track.plan"), film(world, EVALUATION, 0)
     assert min(worst_iou(pipeline.encode(frame.rgb), truth) for frame, truth in frames[:12:2]) > 0.8
-    session = pipeline._locator._tracker._session
+    session = pipeline.program.views["front"]._locator._tracker._session
     assert not session.processed_frames
     assert [sum(map(len, kept.values())) for kept in session.output_dict_per_obj.values()] == [3, 3]
     assert "2 frames" in succeeds("run", "--engine", tmp_path / "track.plan", "--rate", 0.1).stderr
@@ -102,9 +102,10 @@ def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
         ({"fixes": ["cup=1,1@2:0"]}, UsageError, "no episode that can be read, from 0 to 1"),
         ({"fixes": ["cup=1,1@1:999"]}, UsageError, "whose frames run from 0"),
         ({"fixes": ["cup=1,480@0"]}, UsageError, "--fix 'cup=1,480' lies outside"),
+        ({"objects": ["cup=1,1@wrist"]}, UsageError, "the camera 'wrist' is not known"),
         ({"frame": 999}, UsageError, "--frame 999"),
         ({"locator": "yolo"}, UsageError, "distilled, detect, track"),
-        ({"what": "resnet"}, WeightsError, "liv, clip-rn50 or the path"),
+        ({"what": "resnet"}, WeightsError, "liv, clip-rn50, vip or the path"),
         ({"sam": "missing.pth"}, WeightsError, "Meta's checkpoints"),
         ({"paths": [Path("missing.mp4")]}, SourceError, "does not exist"),
     ],

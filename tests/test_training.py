@@ -3,19 +3,26 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from support import greys, make_video, pose
 
+from ocr_rt.commands.record import record
 from ocr_rt.commands.run import run
-from ocr_rt.episodes.recording import Recording
+from ocr_rt.episodes.recording import states_of
+from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError, UsageError
-from ocr_rt.export.training.fit import errors_mm, fit
-from ocr_rt.export.training.keyframes import Stroke, find_strokes, fit_keyframes, sample_frames
-from ocr_rt.export.training.train import parse_episodes, train
+from ocr_rt.export import optimise
+from ocr_rt.export.training.dataset import random_window
+from ocr_rt.export.training.demonstrations import parse_episodes
+from ocr_rt.export.training.fit import error, fit, predict
+from ocr_rt.export.training.keyframes import Stroke, find_strokes, fit_keyframes, sample_frames, unusual
+from ocr_rt.export.training.train import train
 from ocr_rt.observation import RobotState
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import read_plan
+from ocr_rt.plan import Plan, read_plan, write_archive
+from ocr_rt.sim.expert import demonstrate
 from ocr_rt.sim.world import DEMONSTRATION
 
 
@@ -48,7 +55,7 @@ def test_keyframes_are_pauses_gripper_changes_and_the_end():
 
 def test_the_keyframes_of_a_demonstration_are_the_experts_script(recording, world):
     world.reset(DEMONSTRATION, 0, 0)
-    states = Recording.open(recording).states(0)
+    states = states_of(open_source(recording).episodes[0].columns())
     strokes = find_strokes(states)
     found = [states[frame].base_from_tool.position for stroke in strokes for frame in stroke.keyframes]
     np.testing.assert_allclose(
@@ -67,27 +74,77 @@ def test_demo_augmentation_takes_a_frame_every_half_second_and_the_keyframes():
     assert sample_frames(Stroke(10, (18, 24), True, True), fps=10, phase=7) == [10, 12, 17, 18, 22, 24]
 
 
-@pytest.mark.parametrize("kind", ["attention", "mlp"])
-def test_a_policy_learns_to_go_to_its_object_and_not_to_recognise_episodes(kind):
-    def examples(seed):
-        random, shapes = (
-            np.random.default_rng(seed),
-            {"scene": (64,), "what": (2, 64), "where": (2, 8), "state": (11,)},
-        )
-        data = {name: random.random((400, *shape), np.float32) for name, shape in shapes.items()}
-        data["where"][..., -1] = 1
-        poses = np.zeros((400, 1, 9), np.float32)
-        poses[:, 0, :2] = 0.4 * data["where"][:, 1, :2]
-        return data | {
-            "poses": poses,
-            "flags": np.ones((400, 2), np.float32),
-            "ahead": np.ones((400, 1), np.float32),
-        }
+def test_a_clumsy_demonstration_has_the_strokes_of_a_clean_one_and_a_lagging_camera(world):
+    regrasped = 0
+    for layout in range(4):
+        ticks = demonstrate(world, 0, layout, "", 10, clumsy=True)
+        states = [tick.observation.state for tick in ticks]
+        regrasped += np.abs(np.diff([int(state.gripper_closed) for state in states])).sum() > 2
+        assert [(stroke.closed_after, stroke.final) for stroke in find_strokes(states)] == [
+            (True, False),
+            (False, True),
+        ]
+        assert ticks[9].observation.frames["front"].time == pytest.approx(0.8)
+    assert regrasped
 
-    policy, unseen = fit(kind, examples(0), steps=600, seed=0), examples(1)
-    assert errors_mm(policy, unseen).mean() < 15  # the mean pose scores 150
-    unseen["where"][:, 0] = 0  # the other object is hidden, as it never was in training
-    assert errors_mm(policy, unseen).mean() < 15
+
+def test_an_episode_with_another_number_of_strokes_or_far_more_keyframes_is_flagged():
+    def strokes(*counts):
+        return [Stroke(0, tuple(range(count)), True, False) for count in counts]
+
+    assert unusual(dict(enumerate([strokes(2, 2)] * 5 + [strokes(2, 3), strokes(4), strokes(2, 7)]))) == [6, 7]
+
+
+def test_a_random_crop_stays_inside_the_frame_and_varies():
+    random = np.random.default_rng(0)
+    windows = np.array([random_window(random, 64, 48) for _ in range(200)])
+    assert (windows >= 0).all() and (windows[:, 2:] <= [64, 48]).all() and len(np.unique(windows, axis=0)) > 30
+
+
+def examples(seed):
+    """Two objects, and words that say which to go to."""
+    random = np.random.default_rng(seed)
+    shapes = {"vectors": (1, 3, 64), "cropped": (1, 3, 64), "where": (1, 2, 10), "state": (11,)}
+    data, said = {name: random.random((400, *shape), np.float32) for name, shape in shapes.items()}, np.arange(400) % 2
+    data["where"][..., -1], places = 1, np.zeros((400, 1, 9), np.float32)
+    places[:, 0, :2] = 0.4 * data["where"][np.arange(400), 0, said, :2]
+    ones = {"flags": np.ones((400, 1, 2), np.float32), "weights": np.ones((400, 1), np.float32)}
+    return data | ones | {"places": places, "instruction": np.eye(64, dtype=np.float32)[said]}
+
+
+@pytest.mark.parametrize("kind", ["attention", "mlp"])
+def test_a_policy_learns_to_go_to_the_object_that_is_named_and_not_to_recognise_episodes(kind):
+    policy, unseen = fit(kind, "keyframes", examples(0), None, steps=700, seed=0).policy, examples(1)
+    assert error(predict(policy, unseen), unseen, "keyframes") < 15  # the mean pose scores 150
+    unseen["where"][::2, 0, 1] = 0  # the other object is hidden, as it never was in training
+    assert error(predict(policy, unseen), unseen, "keyframes") < 15
+
+
+def test_an_interrupted_fit_resumes_and_ends_as_one_that_was_not(monkeypatch, capfd):
+    def interrupted(steps, *_):
+        yield from steps[:31]
+        raise KeyboardInterrupt
+
+    arguments = "mlp", "keyframes", examples(0), examples(1), 60, 0
+    whole = fit(*arguments)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(optimise, "progress", interrupted)
+        fit(*arguments)
+    assert fit(*arguments).history == whole.history and "Resuming from step 30 of 60" in capfd.readouterr().err
+
+
+def test_a_policy_of_steps_through_two_cameras_trains_and_runs(light_plan, tmp_path):
+    record(tmp_path / "demos", ["sim:front", "sim:side"], episodes=1)
+    plan = read_plan(light_plan)
+    perception = plan.manifest.perception.model_copy(update={"cameras": ("front", "side")})
+    write_archive(
+        path := tmp_path / "two.plan",
+        Plan(plan.manifest.model_copy(update={"perception": perception, "policy": None, "rig": None}), plan.files),
+    )
+    train([tmp_path / "demos"], path, actions="steps", steps=150, crop=False)
+    run(path, rate=2, report=tmp_path / "report.json")
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["images_described"] == 6 * report["frames"] and read_plan(path).manifest.policy.actions == "steps"
 
 
 def test_exclude_reads_lists_and_ranges():
@@ -97,41 +154,46 @@ def test_exclude_reads_lists_and_ranges():
             parse_episodes(text, 20)
 
 
-def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(demo_plan, recording, tmp_path, monkeypatch):
+def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(
+    light_plan, recording, tmp_path, monkeypatch
+):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    plan = shutil.copy(demo_plan, tmp_path / "task.plan")
+    plan = shutil.copy(light_plan, tmp_path / "task.plan")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("ocr_rt.export.training.train.fit", interrupt)
         train([recording], plan, "mlp", exclude="1")
-    assert plan.read_bytes() == demo_plan.read_bytes()
+    assert plan.read_bytes() == light_plan.read_bytes()
 
     with monkeypatch.context() as patch:
         patch.setattr(Pipeline, "encode", lambda *_: pytest.fail("an episode was encoded again"))
         train([recording], plan, "mlp", exclude="1", steps=200)
     policy = read_plan(plan).manifest.policy
-    positions = np.array([state.base_from_tool.position for state in Recording.open(recording).states(0)])
+    positions = np.array(
+        [state.base_from_tool.position for state in states_of(open_source(recording).episodes[0].columns())]
+    )
     assert (policy.kind, policy.episodes) == ("mlp", 1)
-    np.testing.assert_allclose(policy.workspace.high, positions.max(axis=0) + 0.05)
+    np.testing.assert_allclose(policy.habits.workspace.high, positions.max(axis=0) + 0.05)
+    assert cv2.imread(f"{plan}.training.png").shape == (350, 900, 3)
     run(plan, rate=0.2, report=tmp_path / "report.json")
     assert "policy" in json.loads((tmp_path / "report.json").read_text())["stages_ms"]
 
 
-def test_demonstrations_that_do_not_fit_the_plan_are_refused(demo_plan, recording, tmp_path):
+def test_demonstrations_that_do_not_fit_the_plan_are_refused(light_plan, recording, tmp_path):
     with pytest.raises(SourceError, match="no robot states"):
-        train([make_video(tmp_path / "clip.mp4", greys(3)).path], demo_plan)
+        train([make_video(tmp_path / "clip.mp4", greys(3)).path], light_plan)
     with pytest.raises(SourceError, match="No episode is left"):
-        train([recording], demo_plan, exclude="0-1")
+        train([recording], light_plan, exclude="0-1")
 
     folder = shutil.copytree(recording, tmp_path / "copy")
     for index, video in enumerate(sorted(folder.glob("videos/*/*/*.mp4"))):
-        make_video(video, greys(1, 480, 640) * len(Recording.open(folder).states(index)))
+        make_video(video, greys(1, 480, 640) * open_source(folder).episodes[index].first.frames)
     with pytest.raises(SourceError, match="does not find 'rubbish'"):
-        train([folder], demo_plan, exclude="1")
+        train([folder], light_plan, exclude="1")
 
     setup = json.loads((folder / "meta/ocr_rt.json").read_text())
-    setup["rig"]["camera"]["base_from_camera"][0] += 0.2
+    setup["rig"]["cameras"][0]["mount_from_camera"][0] += 0.2
     (folder / "meta/ocr_rt.json").write_text(json.dumps(setup))
     with pytest.raises(SourceError, match="another camera"):
-        train([folder], demo_plan)
+        train([folder], light_plan)

@@ -28,10 +28,11 @@ class Student(nn.Module):
     The first block of each of ResNet-18's first three stages, and a narrow pyramid.
     """
 
-    def __init__(self, objects: int) -> None:
+    def __init__(self, objects: int, pretrained: bool = True) -> None:
         super().__init__()
         resnet = timm.create_model("resnet18")
-        load_weights(resnet, read_checkpoint(download("timm/resnet18.a1_in1k")), "ResNet-18")
+        if pretrained:
+            load_weights(resnet, read_checkpoint(download("timm/resnet18.a1_in1k")), "ResNet-18")
         self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
         self.fine = nn.Sequential(resnet.maxpool, resnet.layer1[0])
         self.middle, self.coarse = resnet.layer2[0], resnet.layer3[0]
@@ -78,8 +79,8 @@ class StudentScores(nn.Module):
         lead = (objects - second).relu()
         sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
         seen = lead.amax((2, 3), keepdim=True) >= _LEAST_LEAD
-        kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).float()
-        claimed = (F.max_pool2d(lead, 2) > 0).float()
+        kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)
+        claimed = (F.max_pool2d(lead, 2) > 0).to(lead.dtype)
         for _ in range(_JOINS):
             kept = _grown(kept) * claimed
         near = _doubled(_grown(kept))

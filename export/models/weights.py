@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from ocr_rt.errors import WeightsError
+from ocr_rt.files import cache_folder
 
 StateDict = dict[str, torch.Tensor]
 
@@ -24,6 +25,16 @@ def download(repository: str, filename: str = "model.safetensors", advice: str =
             f"The weights of {repository} are not cached, and cannot be downloaded from huggingface.co "
             f"({type(error).__name__}). {advice or 'Check the connection, or copy the Hugging Face cache here.'}"
         ) from error
+
+
+def download_url(url: str, filename: str, advice: str) -> Path:
+    """Likewise, for a file that is not on Hugging Face."""
+    if not (path := cache_folder("weights") / filename).exists():
+        try:
+            torch.hub.download_url_to_file(url, str(path))
+        except OSError as error:
+            raise WeightsError(f"{url} is not cached, and cannot be downloaded ({error}). {advice}") from error
+    return path
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

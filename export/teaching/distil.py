@@ -7,43 +7,52 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ocr_rt.files import cached, checksum, fingerprint
 from ocr_rt.perception.image import resize_input
 from ocr_rt.plan import Files, graph_file
 
 from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
 from ..onnx_export import to_onnx
-from ..optimise import optimise
+from ..optimise import DEVICE, optimise
 from ..pretrained_graphs import patch_grid
 from .augment import Augmenter
 from .labelling import Example
 
 STEPS = 1300
+_REVISION = 1  # of the student and its training; raising it retires what is cached
 _BATCH = 12
 _PATCHES = 20 * 15  # 320x240
 
 
 def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> Files:
+    """The student is kept in the cache, so that an interruption after it, or another describer, does not repeat it."""
+    taught = [(each.video.checksum, each.frame, checksum(each.labels.tobytes()), each.fixed) for each in examples]
+    name = f"{fingerprint(_REVISION, taught, objects, steps, seed)}.onnx"
+    return {graph_file("student"): cached("students", name, lambda: _train(examples, objects, steps, seed))}
+
+
+def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> bytes:
     height, width = examples[0].labels.shape
     rows, columns = patch_grid(height, width, _PATCHES)
     augmenter = Augmenter(examples, objects, columns * STRIDE, seed)
     torch.manual_seed(seed)
-    student = Student(objects).to(memory_format=torch.channels_last)
+    student = Student(objects).to(DEVICE).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
-        images, labels, unknown = (torch.from_numpy(np.stack(part)) for part in parts)
+        images, labels, unknown = (torch.from_numpy(np.stack(part)).to(DEVICE) for part in parts)
         return segmentation_loss(student(images.contiguous(memory_format=torch.channels_last)), labels, unknown)
 
     optimise(student, loss, steps, 3e-3, "Training the student")
-    model = StudentScores(student.to(memory_format=torch.contiguous_format))
+    model = StudentScores(student.cpu().to(memory_format=torch.contiguous_format))
     image = torch.from_numpy(resize_input(examples[0].rgb, rows * STRIDE, columns * STRIDE))
-    return {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
+    return to_onnx(model, {"image": image}, ["scores"], half_weights=True)
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:
     """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), any pixel may be that
     object at no cost. Targets are each cell's shares of labels, which places edges within a cell."""
-    classes = torch.arange(logits.shape[1], dtype=labels.dtype)[:, None, None]
+    classes = torch.arange(logits.shape[1], dtype=labels.dtype, device=labels.device)[:, None, None]
     target = F.avg_pool2d((labels[:, None] == classes).float(), 2 * OUTPUT_STRIDE)
     # Not only background: a container's label takes in contents whose own was dropped.
     chance, unknown = logits.softmax(1), F.pad(unknown, (1, 0))[..., None, None]

@@ -1,16 +1,21 @@
 """Labelling frames with `track`. Each label is kept on disk as soon as it is made."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from ocr_rt.episodes.video import Video
+from ocr_rt.cluster import Cluster
+from ocr_rt.engines.backend import Backend
+from ocr_rt.engines.select import first_working
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.files import cache_folder, fingerprint, write_bytes
+from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.track import Track
+from ocr_rt.plan import Files
 from ocr_rt.terminal import progress, say
 
 from .schedule import Run
@@ -22,7 +27,7 @@ _KEPT_PIXELS = 640 * 480  # twice the student's size each way
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    video: Video
+    video: Footage
     frame: int
     rgb: np.ndarray  # uint8 (H, W, 3)
     labels: np.ndarray  # uint8 (H, W). An object with no pixels is unknown: hidden, missed, or its mask dropped.
@@ -33,54 +38,65 @@ class Example:
         return np.bincount(self.labels.ravel(), minlength=objects + 1)[1:] > 0
 
 
-def label(
-    runs: Sequence[Run],
-    image: Image,
-    open_tracker: Callable[[], Track],
-    reference: np.ndarray,
-    fixes: Mapping[tuple[Video, int], np.ndarray],
-    key: str,
-) -> list[Example]:
+@dataclass
+class Labeller:
     """`reference` and `fixes` hold the labels of the frames that were pointed at. `key` names all that they, and the
     labels that follow from them, depend on."""
-    tracker, reused = cache(open_tracker), 0
 
-    def track(rgb: np.ndarray, fix: np.ndarray | None, start: bool, known: np.ndarray | None) -> np.ndarray:
-        if start:
-            tracker().reset()
-        image.show(rgb)
-        tracker().locate(known if start else None, fix)
-        labels = image.labels.download().copy()
-        return labels if fix is None else np.where(fix > 0, fix, labels * ~np.isin(labels, fix))
+    files: Files  # of a `track` plan
+    reference: np.ndarray
+    fixes: Mapping[tuple[Footage, int], np.ndarray]
+    key: str
+    detect: Detect | None = None  # one that is loaded already
 
-    def examples(run: Run) -> Iterator[Example]:
-        nonlocal reused
-        folder = cache_folder("labels") / fingerprint(_REVISION, key, run.video.checksum, run.frames)
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("files", "reference", "fixes", "key")}
+
+    def label(self, runs: Sequence[Run], cluster: Cluster) -> list[Example]:
+        total = sum(len(run.frames) for run in runs)
+        examples, reused = zip(*progress(cluster.spread(self, runs), "Labelling with SAM", total), strict=True)
+        if any(reused):
+            say(f"{sum(reused)} of {total} labels were reused from an earlier run.")
+        return list(examples)
+
+    def __call__(self, run: Run) -> Iterator[tuple[Example, bool]]:
+        """Each with whether its labels were in the cache."""
+        folder = cache_folder("labels") / fingerprint(_REVISION, self.key, run.video.checksum, run.frames)
         paths = [folder / f"{frame:06d}.png" for frame in run.frames]
         done = next((index for index, path in enumerate(paths) if not path.exists()), len(paths))
-        reused += done
-        numbers = sorted(run.frames)
+        numbers, fixes = sorted(run.frames), self.fixes
         rgbs = dict(zip(numbers, map(shrunk, run.video.read(numbers)), strict=True))
-        known = shrunk(reference) if run.from_reference else None
+        known = shrunk(self.reference) if run.from_reference else None
         tracked = None  # the last frame that the tracker saw, and its labels
         for index, (frame, path) in enumerate(zip(run.frames, paths, strict=True)):
             rgb, fix = rgbs[frame], shrunk(fixes[run.video, frame]) if (run.video, frame) in fixes else None
             if index < done:
                 labels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
                 if index == done - 1 < len(paths) - 1:  # the tracker resumes from here
-                    tracked = rgb, track(rgb, fix, start=True, known=labels)
+                    tracked = rgb, self._track(rgb, fix, start=True, known=labels)
             else:
-                if tracked is None or fix is not None or not _still_holds(*tracked, rgb, objects=reference.max()):
-                    tracked = rgb, track(rgb, fix, start=tracked is None, known=known)
+                if tracked is None or fix is not None or not _still_holds(*tracked, rgb, objects=self.reference.max()):
+                    tracked = rgb, self._track(rgb, fix, start=tracked is None, known=known)
                 write_bytes(path, cv2.imencode(".png", labels := tracked[1])[1].tobytes())
             slots = () if fix is None else tuple(int(each) - 1 for each in np.unique(fix[fix > 0]))
-            yield Example(run.video, frame, rgb, labels, slots)
+            yield Example(run.video, frame, rgb, labels, slots), index < done
 
-    total = sum(len(run.frames) for run in runs)
-    result = list(progress((example for run in runs for example in examples(run)), "Labelling with SAM", total))
-    if reused:
-        say(f"{reused} of {total} labels were reused from an earlier run.")
-    return result
+    @cached_property
+    def _tracker(self) -> tuple[Track, Image]:
+        detect = self.detect or Detect.load(self.files, Image(teaching_backend(), 1, 1))
+        return Track(self.files, detect), detect.image
+
+    def _track(self, rgb: np.ndarray, fix: np.ndarray | None, start: bool, known: np.ndarray | None) -> np.ndarray:
+        tracker, image = self._tracker
+        if start:
+            tracker.reset()
+        labels = image.labelled(rgb, lambda: tracker.locate(known if start else None, fix))
+        return labels if fix is None else np.where(fix > 0, fix, labels * ~np.isin(labels, fix))
+
+
+def teaching_backend() -> Backend:
+    """Not TensorRT: building its engines would take longer than the labelling."""
+    return first_working(["torch", "openvino"])
 
 
 def _still_holds(old: np.ndarray, labels: np.ndarray, rgb: np.ndarray, objects: int) -> bool:

@@ -1,13 +1,14 @@
 """The objects that a user points at, and their masks on the reference frame."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ocr_rt import _kernels
-from ocr_rt.errors import UsageError
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.errors import UsageError, choose
 from ocr_rt.manifest import MAX_OBJECTS
 from ocr_rt.perception.sam import Sam
 from ocr_rt.perception.slots import masks_of
@@ -19,6 +20,27 @@ _FORMS = "Write NAME=X,Y for a point or NAME=X0,Y0,X1,Y1 for a box, in pixels fr
 class Prompt:
     name: str
     pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1
+
+
+def prompts_by_camera(texts: Sequence[str], views: Mapping[str, Footage]) -> dict[str, list[Prompt]]:
+    """NAME=X,Y is in the first camera, and NAME=X,Y@CAMERA in that one. Each camera's are in the first's order."""
+    given = {camera: list[str]() for camera in views}
+    for text in texts:
+        place, at, camera = text.rpartition("=")[2].partition("@")
+        camera = choose(f"In --object {text!r}, the camera", camera.strip(), views) if at else next(iter(views))
+        given[camera].append(text.rpartition("=")[0] + "=" * ("=" in text) + place)
+    prompts = dict[str, list[Prompt]]()
+    for camera, view in views.items():
+        some = (
+            {p.name.casefold(): p for p in parse_prompts(given[camera], view.width, view.height)}
+            if given[camera] or not prompts
+            else {}
+        )
+        first = next(iter(prompts.values()), list(some.values()))
+        if set(some) != {prompt.name.casefold() for prompt in first}:
+            raise UsageError(f"Point at the same objects in the camera {camera!r} too, as --object NAME=X,Y@{camera}.")
+        prompts[camera] = [Prompt(prompt.name, some[prompt.name.casefold()].pixels) for prompt in first]
+    return prompts
 
 
 def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.episodes.video import Video
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.perception.distilled import Distilled
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.overlay import draw
@@ -55,7 +55,7 @@ class Review:
                 lines.append(f"The fix of {self._names[slot]} in frame {example.frame} is {word}: IoU {row[slot]:.2f}.")
         return "\n".join(lines)
 
-    def contact_sheet(self, episodes: Mapping[int, Video]) -> bytes:
+    def contact_sheet(self, episodes: Mapping[str, Footage]) -> bytes:
         """A JPEG of the worst frames: SAM's labels beside the student's, with rulers in the source's pixels."""
         numbers, worst = {video: number for number, video in episodes.items()}, np.fmin.reduce(self._ious, axis=1)
         pairs = []
@@ -85,13 +85,8 @@ class Review:
 
 def locate_all(files: Files, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The student's labels."""
-    image, labels = Image(open_backend("openvino"), 1, 1), []
-    student = Distilled(files, image)
-    for rgb in frames:
-        image.show(rgb)
-        student.locate()
-        labels.append(image.labels.download().copy())
-    return labels
+    student = Distilled(files, image := Image(open_backend("openvino"), 1, 1))
+    return [image.labelled(rgb, student.locate) for rgb in frames]
 
 
 def agreement(found: Sequence[np.ndarray], examples: Sequence[Example], objects: int) -> np.ndarray:

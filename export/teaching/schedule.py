@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import evenly
-from ocr_rt.episodes.video import Video
 
 FRAMES = 200  # in all, whatever the length of the sources
 MAX_EPISODES = 20  # each begins with a search, and the tracker needs ten frames or so to follow one
@@ -19,13 +19,13 @@ _CHANGED = 12  # grey levels
 class Run:
     """Frames in the order in which they are tracked."""
 
-    video: Video
+    video: Footage
     frames: tuple[int, ...]
     from_reference: bool
 
 
 def schedule(
-    videos: Sequence[Video], reference_frame: int, frames: int = FRAMES, fixed: Collection[tuple[Video, int]] = ()
+    videos: Sequence[Footage], reference_frame: int, frames: int = FRAMES, fixed: Collection[tuple[Footage, int]] = ()
 ) -> list[Run]:
     """The first video holds the reference frame, and is tracked from there in both directions. `fixed` frames are
     always among those chosen."""
@@ -39,7 +39,7 @@ def schedule(
     return runs + [Run(video, tuple(pick), False) for video, pick in zip(chosen[1:], picks[1:], strict=True)]
 
 
-def bursts(video: Video) -> list[range]:
+def bursts(video: Footage) -> list[range]:
     """A few short stretches where things move, in order and apart."""
     stretches = [range(0)]
     for pick in _where_things_move(video, 2 * _BURSTS + 1)[1::2] or [0]:
@@ -48,11 +48,10 @@ def bursts(video: Video) -> list[range]:
     return [stretch for stretch in stretches if stretch]
 
 
-def _where_things_move(video: Video, wanted: int) -> list[int]:
+def _where_things_move(video: Footage, wanted: int) -> list[int]:
     """Frames at equal steps of change in the picture: dense where a tracker could lose hold, sparse in pauses."""
     changes, previous = list[float](), None
-    for _, frame in video.timed_frames():
-        thumbnail = frame.reformat(80, 60, "gray", interpolation="AREA").to_ndarray()
+    for thumbnail in video.thumbnails():
         changes.append(0 if previous is None else (cv2.absdiff(thumbnail, previous) > _CHANGED).sum())
         previous = thumbnail
     if len(changes) <= wanted:

@@ -5,25 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
+from ocr_rt.cluster import open_cluster
 from ocr_rt.commands.build import built
-from ocr_rt.episodes.source import number_episodes, open_source
-from ocr_rt.episodes.video import Video
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.source import Source, number_episodes, open_source
 from ocr_rt.errors import UsageError, choose
 from ocr_rt.files import checksum, fingerprint, write_bytes
-from ocr_rt.manifest import LOCATORS, Manifest, PerceptionSpec
+from ocr_rt.manifest import LOCATORS, MAX_CAMERAS, Manifest, PerceptionSpec
 from ocr_rt.observation import Frame
 from ocr_rt.pipeline import require_view
 from ocr_rt.plan import Files, Plan, editing, graph_file
+from ocr_rt.rig import Rig
 from ocr_rt.shortcuts.clip import pack_clip
 from ocr_rt.terminal import say
 
-from ..models.describer import CLIP, find_describer
+from ..models.describer import find_describer, normalisation
 from ..models.sam import find_sam
 from ..pretrained_graphs import describer_graph
 from .distil import STEPS, distil
 from .fixes import merge_fixes, place_fixes
 from .labelling import Example, shrunk
-from .prompts import parse_prompts
+from .prompts import prompts_by_camera
 from .review import Review, hold_back
 from .schedule import FRAMES, bursts
 from .teacher import Teacher
@@ -43,54 +45,62 @@ def teach(
     fixes: Sequence[str] = (),
     forget_fixes: bool = False,
     contact_sheet: bool = True,
+    cameras: Sequence[str] = (),
+    ray: str | None = None,
 ) -> None:
     """`frame` counts in the first episode of the first source."""
     choose("--locator", locator, LOCATORS)
-    with editing(output) as (old, save):
-        sources = [open_source(path) for path in paths]
-        episodes = number_episodes(sources)
-        videos = list(episodes.values())
-        first, prompts = videos[0], parse_prompts(objects, videos[0].width, videos[0].height)
-        names = tuple(prompt.name for prompt in prompts)
+    if len(set(cameras)) < len(cameras) or len(cameras) > (MAX_CAMERAS if locator == "distilled" else 1):
+        raise UsageError(f"Give --camera for up to {MAX_CAMERAS} different cameras; with detect or track, for one.")
+    with editing(output) as (old, save), open_cluster(ray) as cluster:
+        sources = [open_source(path.absolute(), cameras) for path in paths]
+        footage, episodes = _footage(sources)
+        firsts = {camera: videos[0] for camera, videos in footage.items()}
+        first, prompts = sources[0].first, prompts_by_camera(objects, firsts)
+        names = tuple(prompt.name for prompt in prompts[sources[0].cameras[0]])
         if not 0 <= frame < first.frames:
             raise UsageError(f"--frame {frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}.")
         all_fixes = merge_fixes(old.manifest.fixes if old and not forget_fixes else (), fixes, names, episodes)
+        placed = place_fixes(all_fixes, names, list(episodes.values()))
+        describer, sam_weights = find_describer(what), find_sam(sam)
         spec = PerceptionSpec(
             id="",
             objects=names,
             locator=locator,  # type: ignore[arg-type]
             what=Path(what).name,
-            what_normalisation=CLIP,
-            camera=sources[0].camera,
+            what_normalisation=normalisation(describer),
+            cameras=sources[0].cameras,
             width=first.width,
             height=first.height,
         )
-        for video in videos:
+        for video in episodes.values():
             require_view(spec, video.width, video.height, str(video.path))
-        describer, sam_weights = find_describer(what), find_sam(sam)
-        files, review = dict(describer_graph(describer, len(names))), None
+        files, examples, review = dict(describer_graph(describer, len(names))), list[Example](), None
 
-        teacher = Teacher(videos, frame, prompts, place_fixes(all_fixes, names, videos), sam_weights)
-        if locator == "distilled":
-            examples = teacher.label(labels or FRAMES)
+        for camera, videos in footage.items():
+            fixed = {place: some for place, some in placed.items() if place[0] in videos}
+            teacher = Teacher(videos, frame, prompts[camera], fixed, sam_weights)
+            if locator == "distilled":
+                examples += teacher.label(max(2, (labels or FRAMES) // len(footage)), cluster)
+            else:
+                files |= teacher.files(locator)
+            del teacher  # its models take gigabytes
+        if examples:
             _report_labels(examples, names)
             taught, held_back = hold_back(examples)
             files |= distil(taught, len(names), steps or STEPS, seed)
             review = Review(files, names, held_back, [example for example in taught if example.fixed])
-        else:
-            files |= teacher.files(locator)
-        del teacher  # its models take gigabytes
-        identity = fingerprint(names, [checksum(files[name]) for name in sorted(files)])
-        files |= _clip(videos[-1], moving=locator == "distilled")
+        identity = fingerprint(names, [checksum(files[name]) for name in sorted(files)], *spec.cameras[1:])
+        files |= _clip(footage[spec.cameras[0]][-1], moving=locator == "distilled")
 
         # A policy is kept, not deleted; it says which perception it was trained on, and `run` checks that.
         policy = old.manifest.policy if old else None
         if old and policy:
-            files[graph_file("policy")] = old.files[graph_file("policy")]
+            files |= {name: old.files[name] for name in old.files if name.startswith((graph_file("policy"), "policy/"))}
         manifest = Manifest(
             perception=spec.model_copy(update={"id": identity}),
             policy=policy,
-            rig=sources[0].recording.setup.rig if sources[0].recording else None,
+            rig=_rig(sources[0]) or (old.manifest.rig if old and policy and policy.perception_id == identity else None),
             fixes=all_fixes,
             provenance={"objects": " ".join(objects), "frame": str(frame), "sam": Path(sam).name},
         )
@@ -103,7 +113,21 @@ def teach(
         say(f"{sheet} shows the worst frames. To correct one, repeat this command with --fix NAME=X,Y@EPISODE:FRAME.")
 
 
-def _clip(video: Video, moving: bool) -> Files:
+def _footage(sources: Sequence[Source]) -> tuple[dict[str, list[Footage]], dict[str, Footage]]:
+    """By camera; and by the name that --fix gives each."""
+    footage, named = {camera: list[Footage]() for camera in sources[0].cameras}, {}
+    for number, (_, episode) in number_episodes(sources).items():
+        for index, (camera, video) in enumerate(zip(footage, episode.views.values(), strict=True)):
+            footage[camera].append(video)
+            named[f"{camera}:" * bool(index) + str(number)] = video
+    return footage, named
+
+
+def _rig(source: Source) -> Rig | None:
+    return source.catalogue.setup.rig.with_cameras(source.cameras) if source.catalogue.setup else None
+
+
+def _clip(video: Footage, moving: bool) -> Files:
     """A locator that takes seconds a frame gains nothing from reuse, and one frame checks the rest."""
     numbers = bursts(video) if moving else [range(1)]
     frames = (Frame(shrunk(frame.rgb), time=frame.time) for frame in video.frames_at(n for b in numbers for n in b))

@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ocr_rt.engines.select import open_backend
+from ocr_rt.cluster import Cluster
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import sample_frames
-from ocr_rt.episodes.video import Video
 from ocr_rt.files import checksum, file_checksum, fingerprint
 from ocr_rt.perception import sam2
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.slots import measure
-from ocr_rt.perception.track import Track
 from ocr_rt.plan import Files
 from ocr_rt.terminal import say
 
 from ..models.weights import download
 from ..pretrained_graphs import dino_graph, sam_graphs
 from .fixes import Fixed
-from .labelling import Example, label
+from .labelling import Example, Labeller, teaching_backend
 from .prompts import Prompt
 from .reference import make_detector
 from .schedule import schedule
@@ -27,14 +26,16 @@ _BACKGROUND_FRAMES = 7
 
 
 class Teacher:
-    def __init__(self, videos: Sequence[Video], frame: int, prompts: Sequence[Prompt], fixed: Fixed, sam: Path) -> None:
+    def __init__(
+        self, videos: Sequence[Footage], frame: int, prompts: Sequence[Prompt], fixed: Fixed, sam: Path
+    ) -> None:
         """`prompts` point into that `frame` of the first video."""
         self._videos, self._frame, first = videos, frame, videos[0]
         say("Finding the objects in the reference frame.")
         self._graphs = {**sam_graphs(sam, first.height, first.width), **dino_graph(first.height, first.width)}
         places = [((first, frame), prompts), *fixed.items()]
         pointed = [(next(video.read([number])), some) for (video, number), some in places]
-        image = Image(open_backend("openvino"), first.height, first.width)
+        image = Image(teaching_backend(), first.height, first.width)
         self.detect, labels = make_detector(self._graphs, image, pointed, sample_frames(videos, _BACKGROUND_FRAMES))
         for ((_, number), _), each in zip(places, labels, strict=True):
             for prompt, (x0, y0, x1, y1) in zip(prompts, measure(each, len(prompts))[0].astype(int), strict=True):
@@ -45,12 +46,9 @@ class Teacher:
         pixels = [prompt.pixels for prompt in prompts]
         self._key = fingerprint(pixels, checksum(pointed[0][0].tobytes()), file_checksum(sam), *fixes)
 
-    def label(self, frames: int) -> list[Example]:
-        runs = schedule(self._videos, self._frame, frames, self._fixed)
-        return label(runs, self.detect.image, self.open_tracker, self._reference, self._fixed, self._key)
-
-    def open_tracker(self) -> Track:
-        return Track(_tracker_files(), self.detect)
+    def label(self, frames: int, cluster: Cluster | None = None) -> list[Example]:
+        labeller = Labeller(self.files("track"), self._reference, self._fixed, self._key, self.detect)
+        return labeller.label(schedule(self._videos, self._frame, frames, self._fixed), cluster or Cluster())
 
     def files(self, locator: str) -> Files:
         """What a plan needs to run `detect` or `track` itself."""

@@ -1,68 +1,65 @@
-"""Demonstrations as a policy's inputs and targets. The slots come from the plan's own graphs."""
+"""The slots of a demonstration's sampled frames, made by the plan's own graphs."""
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ocr_rt.episodes.video import Video
-from ocr_rt.files import cache_folder, fingerprint, write_bytes
-from ocr_rt.geometry import to_axes
-from ocr_rt.observation import RobotState
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.files import cached, fingerprint
+from ocr_rt.perception.describe import Describer
+from ocr_rt.perception.image import Image, Window
+from ocr_rt.perception.slots import WHERE
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.policy.inputs import INPUTS
+from ocr_rt.plan import Plan
 
-from .keyframes import Stroke, fit_keyframes, sample_frames
+from .targets import Arrays, Lesson
 
-Arrays = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Demonstration:
-    index: int
-    video: Video
-    states: Sequence[RobotState]
-    strokes: Sequence[Stroke]
+_LEAST_CROP = 0.9  # of each side
+_CROPPED = 1 / 3  # of the frames; each costs a frame's time again
 
 
-def examples(demonstration: Demonstration, pipeline: Pipeline, waypoints: int) -> Arrays:
-    """One row a sampled frame: each of INPUTS, then poses (W, 9), flags (2) and ahead (W), which is 1 for the
-    waypoints not yet passed."""
-    states, frames, poses, flags, ahead = demonstration.states, [], [], [], []
-    for stroke in demonstration.strokes:
-        keyframes = fit_keyframes(stroke, states, waypoints)
-        for frame in sample_frames(stroke, demonstration.video.fps, demonstration.index):
-            frames.append(frame)
-            poses.append([to_axes(states[keyframe].base_from_tool) for keyframe in keyframes])
-            flags.append([stroke.closed_after, stroke.final])
-            ahead.append([frame <= keyframe for keyframe in keyframes])
-    targets = {"poses": poses, "flags": flags, "ahead": ahead}
-    return _inputs(demonstration, frames, pipeline) | {
-        name: np.array(rows, np.float32) for name, rows in targets.items()
-    }
+class Encoder:
+    """Results are kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
+
+    def __init__(self, plan: Plan, crop: bool) -> None:
+        self._plan, self._crop, self._pipeline = plan, crop, Pipeline(plan)
+
+    def __call__(self, lesson: Lesson) -> Arrays:
+        """vectors (T, V, k + 1, D) and where (T, V, k, 10); and `cropped`, for some frames the vectors of a random
+        window. A where is never cropped: a policy aims by it."""
+        cameras, views = self._plan.manifest.perception.cameras, lesson.demonstration.episode.views.values()
+        each = [self._view(camera, footage, lesson.frames) for camera, footage in zip(cameras, views, strict=True)]
+        return {name: np.stack([view[name] for view in each], axis=1) for name in each[0]}
+
+    @cached_property
+    def _describer(self) -> Describer:
+        """Its own, which reuses nothing: no two windows are alike."""
+        backend = self._pipeline.backend
+        taken, backend.shortcuts = backend.shortcuts, backend.shortcuts.model_copy(update={"reuse": None})
+        describer = Describer(self._plan.files, Image(backend, 1, 1), self._plan.manifest.perception.what_normalisation)
+        backend.shortcuts = taken
+        return describer
+
+    def _view(self, camera: str, footage: Footage, frames: Sequence[int]) -> Arrays:
+        def encode() -> bytes:
+            self._pipeline.reset()
+            rows, random = [], np.random.default_rng(int(footage.checksum[:8], 16))
+            for frame in footage.frames_at(frames):
+                slots = self._pipeline.encode(frame.rgb, time=frame.time, camera=camera)
+                rows.append({"vectors": slots.vectors, "where": slots.where, "cropped": slots.vectors})
+                if self._crop and random.random() < _CROPPED:
+                    window = random_window(random, footage.width, footage.height)
+                    rows[-1]["cropped"] = self._describer.slots(slots.names, frame.rgb, slots.labels, 0, window).vectors
+            np.savez(buffer := io.BytesIO(), allow_pickle=False, **{k: np.array([r[k] for r in rows]) for k in rows[0]})
+            return buffer.getvalue()
+
+        perception = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE, self._crop
+        return dict(np.load(io.BytesIO(cached("slots", fingerprint(perception, footage.checksum, frames), encode))))
 
 
-def _inputs(demonstration: Demonstration, frames: list[int], pipeline: Pipeline) -> Arrays:
-    """Kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
-    states = [demonstration.states[frame] for frame in frames]
-    robot = [
-        (state.base_from_tool.vector.tolist(), float(state.gripper_width), state.gripper_closed) for state in states
-    ]
-    perception = pipeline.manifest.perception.id, pipeline.backend.shortcuts, list(INPUTS)
-    path = cache_folder("slots") / f"{fingerprint(perception, demonstration.video.checksum, frames, robot)}.npz"
-    if not path.exists():
-        pipeline.reset()
-        rows = []
-        for frame, state in zip(demonstration.video.frames_at(frames), states, strict=True):
-            slots = pipeline.encode(frame.rgb, time=frame.time)
-            rows.append({name: compute(slots, state) for name, compute in INPUTS.items()})
-        columns = {name: np.array([row[name] for row in rows], np.float32) for name in INPUTS}
-        np.savez(buffer := io.BytesIO(), allow_pickle=False, **columns)
-        write_bytes(path, buffer.getvalue())
-    with np.load(path) as stored:
-        return {name: stored[name] for name in INPUTS}
-
-
-def join(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def random_window(random: np.random.Generator, width: int, height: int) -> Window:
+    size = np.ceil(random.uniform(_LEAST_CROP, 1) * np.array([width, height])).astype(int)
+    corner = random.integers([width, height] - size + 1)
+    return *corner.tolist(), *(corner + size).tolist()

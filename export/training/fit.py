@@ -1,46 +1,75 @@
 """Behaviour cloning."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocr_rt.policy.inputs import INPUTS
+from ocr_rt.files import cache_folder, checksum, fingerprint
+from ocr_rt.robots.kinematics import base_from_flange
 
 from ..models.policies import Policy
 from ..onnx_export import to_onnx
-from ..optimise import optimise
-from .dataset import Arrays
+from ..optimise import DEVICE, History, optimise
+from .targets import Arrays
 
-STEPS = 6000
+STEPS = 4000
 _BATCH = 64
-_PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
+_STRAYING = 0.3  # the cost of leaving the anchors, beside that of an error as large
 
 
-def fit(kind: str, arrays: Arrays, steps: int, seed: int) -> Policy:
+@dataclass(frozen=True)
+class Fitted:
+    policy: Policy
+    history: History
+
+
+def fit(kind: str, actions: str, arrays: Arrays, held_back: Arrays | None, steps: int, seed: int) -> Fitted:
+    """An interrupted fit of the same data resumes."""
     torch.manual_seed(seed)
-    data = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    policy = Policy(kind, data)
+    data = {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
+    policy = Policy(kind, data, actions).to(DEVICE)
+    if actions == "keyframes":
+        unit = torch.tensor([0.1] * 3 + [1.0] * 6, device=DEVICE)  # a centimetre counts as 0.1 rad
+    else:
+        unit = policy.places.scale * data["places"].shape[2]
 
     def loss() -> Tensor:
-        rows = torch.randint(len(data["poses"]), (_BATCH,))
-        poses, flags = policy(*(data[name][rows] for name in INPUTS))
-        error = F.smooth_l1_loss(poses, data["poses"][rows], reduction="none", beta=0.002)
-        per_waypoint = 10 * error[..., :3].sum(2) + error[..., 3:].sum(2)  # a centimetre counts as 0.1 rad
-        placed = (per_waypoint * data["ahead"][rows].clamp(min=_PASSED)).mean()
-        return placed + F.binary_cross_entropy_with_logits(flags, data["flags"][rows])
+        rows = torch.randint(len(data["places"]), (_BATCH,)).to(DEVICE)
+        batch = {name: values[rows] for name, values in data.items()}
+        batch["vectors"][::2] = batch["cropped"][::2]
+        places, flags, stray = policy.predict(batch)
+        error = (F.smooth_l1_loss(places, batch["places"], reduction="none", beta=0.002) / unit).sum(2)
+        placed = (error * batch["weights"]).mean() + _STRAYING * (stray.abs() / unit[..., :3]).sum(2).mean()
+        return placed + F.binary_cross_entropy_with_logits(flags, batch["flags"])
 
-    optimise(policy, loss, steps, 1e-3, "Training the policy")
-    return policy
+    def measure() -> dict[str, float]:
+        sets = {"training": {name: array[:: 1 + len(array) // 500] for name, array in arrays.items()}}
+        sets |= {"held back": held_back} if held_back else {}
+        return {name: error(predict(policy, some), some, actions) for name, some in sets.items()}
+
+    key = fingerprint(kind, actions, steps, seed, str(policy), [checksum(each.tobytes()) for each in arrays.values()])
+    history = optimise(policy, loss, steps, 1e-3, "Training the policy", measure, cache_folder("checkpoints") / key)
+    return Fitted(policy.cpu(), history)
 
 
-def errors_mm(policy: Policy, arrays: Arrays) -> np.ndarray:
-    """How far each waypoint that is still ahead is predicted from where it was demonstrated."""
+def predict(policy: Policy, arrays: Arrays) -> np.ndarray:
+    device = policy.places.mean.device
     with torch.no_grad():
-        poses = policy(*(torch.from_numpy(arrays[name]) for name in INPUTS))[0].numpy()
-    return 1000 * np.linalg.norm((poses - arrays["poses"])[..., :3], axis=2)[arrays["ahead"] > 0]
+        return policy(*(torch.from_numpy(arrays[name]).to(device) for name in policy.inputs))[0].cpu().numpy()
+
+
+def error(places: np.ndarray, arrays: Arrays, actions: str) -> float:
+    """The mean over the places still ahead: in millimetres, or for raw actions in the data's own units."""
+    both = np.stack([np.broadcast_to(places, arrays["places"].shape), arrays["places"]])[:, arrays["weights"] == 1]
+    if actions == "raw":
+        return float(np.abs(both[0] - both[1]).mean())
+    if actions == "joints":
+        both = np.array([[base_from_flange(row).position for row in rows[:: 1 + len(rows) // 200]] for rows in both])
+    return float(1000 * np.linalg.norm((both[0] - both[1])[:, :3], axis=1).mean())
 
 
 def export_policy(policy: Policy, arrays: Arrays) -> bytes:
-    inputs = {name: torch.from_numpy(arrays[name][:1]) for name in INPUTS}
-    return to_onnx(policy, inputs, ["poses", "flags"])
+    return to_onnx(policy, {name: torch.from_numpy(arrays[name][:1]) for name in policy.inputs}, ["places", "flags"])

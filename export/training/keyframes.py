@@ -1,16 +1,21 @@
 """Keyframe discovery and demo augmentation, after James and Davison's Q-attention."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from ocr_rt.control.executor import ARRIVAL_ANGLE, PASSING_DISTANCE
+from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 
 STOPPED = 0.1  # rad/s, in every joint
 SAMPLE_PERIOD = 0.5  # s
 MAX_WAYPOINTS = 4
+_NEARBY = 0.05  # m: a regrasp or an overshoot is no further off
+_REVERSED = 0.2  # cosine
+_BEND, _LEVER = 0.01, 0.1  # m of detour that make a corner; and m that a radian counts as
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,13 @@ def find_strokes(states: Sequence[RobotState]) -> list[Stroke]:
     its neighbour adds nothing, and nor does an ending in which the arm goes nowhere."""
     last = len(states) - 1
     changes = [t for t in range(last) if states[t + 1].gripper_closed != states[t].gripper_closed]
-    parts = []
+    changes, parts = _without_regrasps(changes, states), []
     for first, end in zip([0, *(t + 1 for t in changes)], [*changes, last], strict=True):
         start = next((t for t in range(first, end) if not states[t].gripper_moving), end)
         stops = [start]
         for t in range(start, end):
             paused = np.abs(states[t].joint_speeds).max() < STOPPED
+            paused = paused and states[t].gripper_closed == states[start].gripper_closed
             if paused and _apart(states[t], states[stops[-1]]) and _apart(states[t], states[end]):
                 stops.append(t)
         if end != last or len(stops) > 1 or _apart(states[start], states[end]):
@@ -41,26 +47,57 @@ def find_strokes(states: Sequence[RobotState]) -> list[Stroke]:
     return [Stroke(*part, final=index == len(parts) - 1) for index, part in enumerate(parts)]
 
 
+def _without_regrasps(changes: list[int], states: Sequence[RobotState]) -> list[int]:
+    """The gripper closes, opens and closes again, all near one place: only the last grasp was meant."""
+    for index in range(len(changes) - 2):
+        first, *others = (states[t] for t in changes[index : index + 3])
+        if not first.gripper_closed and all(first.base_from_tool.distance(o.base_from_tool) < _NEARBY for o in others):
+            return _without_regrasps(changes[:index] + changes[index + 2 :], states)
+    return changes
+
+
+def unusual(episodes: Mapping[int, Sequence[Stroke]]) -> list[int]:
+    """Those with another number of strokes than most, or far more or fewer keyframes."""
+    strokes, keyframes = np.array([(len(each), sum(len(s.keyframes) for s in each)) for each in episodes.values()]).T
+    off = np.abs(keyframes - np.median(keyframes))
+    odd = (strokes != np.bincount(strokes).argmax()) | (off > max(1, 3 * np.median(off)))
+    return [index for index, flagged in zip(episodes, odd, strict=True) if flagged]
+
+
 def _apart(a: RobotState, b: RobotState) -> bool:
     one, other = a.base_from_tool, b.base_from_tool
     return one.distance(other) > PASSING_DISTANCE or one.angle(other) > 2 * ARRIVAL_ANGLE
 
 
-def waypoint_count(episodes: Sequence[Sequence[Stroke]]) -> int:
-    """As many as the typical episode's longest stroke has."""
-    longest = [max(len(stroke.keyframes) for stroke in strokes) for strokes in episodes]
-    return min(MAX_WAYPOINTS, int(np.ceil(np.median(longest))))
+def waypoint_count(episodes: Iterable[tuple[Sequence[Stroke], Sequence[RobotState]]]) -> int:
+    """As many as the typical episode's longest stroke needs."""
+    longest = [max(len(_simplified(each, states, MAX_WAYPOINTS, _BEND)) for each in some) for some, states in episodes]
+    return int(np.ceil(np.median(longest)))
 
 
 def fit_keyframes(stroke: Stroke, states: Sequence[RobotState], count: int) -> list[int]:
-    """Exactly `count` keyframes: the first is repeated, or those that bend the path least are left out."""
+    """Exactly `count` keyframes: the first is repeated, or some are left out."""
+    kept = _simplified(stroke, states, count, least_bend=0)
+    return kept[:1] * (count - len(kept)) + kept
+
+
+def _simplified(stroke: Stroke, states: Sequence[RobotState], most: int, least_bend: float) -> list[int]:
+    """Overshoots go first: the tool passes a place and comes a short way back. Then those that bend the path least."""
     path = [stroke.start, *stroke.keyframes]
-    while len(path) - 1 > count:
-        points = np.array([states[t].base_from_tool.position for t in path])
-        legs = np.linalg.norm(np.diff(points, axis=0), axis=1)
-        detours = legs[:-1] + legs[1:] - np.linalg.norm(points[2:] - points[:-2], axis=1)
-        del path[1 + int(detours.argmin())]
-    return [path[1]] * (count + 1 - len(path)) + path[1:]
+    while len(path) > 2:
+        poses = [states[t].base_from_tool for t in path]
+        legs, turns = (np.array([between(a, b) for a, b in pairwise(poses)]) for between in (Pose.distance, Pose.angle))
+        detours = [
+            legs[i] + legs[i + 1] - a.distance(b) + _LEVER * (turns[i] + turns[i + 1] - a.angle(b))
+            for i, (a, b) in enumerate(zip(poses, poses[2:], strict=False))
+        ]
+        steps = np.diff([pose.position for pose in poses], axis=0)
+        back = (steps[:-1] * steps[1:]).sum(axis=1) < -_REVERSED * legs[:-1] * legs[1:]
+        worth = np.where(back & (legs[1:] < _NEARBY), -1, np.maximum(detours, 0))
+        if len(path) - 1 <= most and worth.min() >= least_bend:
+            break
+        del path[1 + int(worth.argmin())]
+    return path[1:]
 
 
 def sample_frames(stroke: Stroke, fps: float, phase: int) -> list[int]:

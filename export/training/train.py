@@ -1,27 +1,28 @@
 """`ocr-rt train`: from demonstrations to a plan that acts."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ocr_rt.episodes.recording import Setup
-from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError, UsageError, choose
-from ocr_rt.manifest import Manifest, PolicySpec
-from ocr_rt.pipeline import Pipeline, require_view
-from ocr_rt.plan import Plan, graph_file, updating
-from ocr_rt.rig import Workspace
+from ocr_rt.files import write_bytes
+from ocr_rt.manifest import ACTIONS, PolicySpec
+from ocr_rt.plan import Files, Plan, graph_file, pack_array, updating
+from ocr_rt.policy.inputs import INSTRUCTIONS, same_words
 from ocr_rt.terminal import progress, say
 
 from ..models.policies import POLICIES
-from .dataset import Arrays, Demonstration, examples, join
-from .fit import STEPS, errors_mm, export_policy, fit
-from .keyframes import find_strokes, waypoint_count
+from ..models.text import encode_text
+from .curves import draw_curves
+from .dataset import Encoder
+from .demonstrations import Demonstrations, read_demonstrations
+from .fit import STEPS, error, export_policy, fit, predict
+from .habits import habits_of, views_of
+from .targets import Arrays, Lesson, join, lessons
 
 _HOLD_BACK_EVERY = 10  # episodes
-_WORKSPACE_MARGIN = 0.05  # m
+MAX_INSTRUCTIONS = 1000
 
 
 def train(
@@ -31,91 +32,104 @@ def train(
     exclude: str = "",
     steps: int | None = None,
     seed: int = 0,
+    actions: str | None = None,
+    declare: Sequence[str] = (),
+    crop: bool = True,
+    what: str | None = None,
 ) -> None:
     choose("--policy", kind, POLICIES)
     with updating(engine) as (plan, save):
-        demonstrations, setup = _read_demonstrations(paths, exclude, plan.manifest)
-        pipeline, waypoints = Pipeline(plan), waypoint_count([each.strokes for each in demonstrations])
-        parts = []
-        for demonstration in progress(demonstrations, "Encoding demonstrations", len(demonstrations)):
-            parts.append(examples(demonstration, pipeline, waypoints))
-            if len(parts) == min(_HOLD_BACK_EVERY, len(demonstrations)):
-                _require_objects(join(parts), plan.manifest.perception.objects)
-        held_back = parts[_HOLD_BACK_EVERY - 1 :: _HOLD_BACK_EVERY]
-        del parts[_HOLD_BACK_EVERY - 1 :: _HOLD_BACK_EVERY]
-
-        data = join(parts)
-        policy, error = fit(kind, data, steps or STEPS, seed), None
-        if held_back:
-            error = round(float(errors_mm(policy, join(held_back)).mean()), 1)
-            say(f"Mean waypoint error on {len(held_back)} held-back episodes: {error} mm.")
-        positions = np.array([state.base_from_tool.position for each in demonstrations for state in each.states])
-        spec = PolicySpec(
-            kind=kind,
-            perception_id=plan.manifest.perception.id,
-            rate_hz=setup.fps,
-            workspace=Workspace(
-                low=tuple(positions.min(axis=0) - _WORKSPACE_MARGIN),
-                high=tuple(positions.max(axis=0) + _WORKSPACE_MARGIN),
-            ),
-            episodes=len(parts),
-            held_back_error_mm=error,
-        )
-        files = {name: plan.files[name] for name in plan.files if not name.startswith("engines/policy.")}
-        files[graph_file("policy")] = export_policy(policy, data)
-        save(Plan(plan.manifest.model_copy(update={"policy": spec, "rig": setup.rig, "made_by_demo": False}), files))
-    say(f"Wrote {engine}.")
+        demonstrations = read_demonstrations(paths, exclude, declare, plan.manifest)
+        actions = _choose_actions(actions, demonstrations)
+        trained, curves = with_policy(plan, demonstrations, Encoder(plan, crop), kind, actions, steps, seed, what)
+        save(trained)
+    write_bytes(picture := engine.with_name(f"{engine.name}.training.png"), curves)
+    say(f"Wrote {engine}. {picture} shows how training went.")
+    if trained.manifest.policy and (undeclared := trained.manifest.policy.undeclared):
+        say(f"It will move no arm: {', '.join(undeclared)} are not declared. Give each as --declare KEY=VALUE.")
 
 
-def _read_demonstrations(paths: Sequence[Path], exclude: str, manifest: Manifest) -> tuple[list[Demonstration], Setup]:
-    """Episodes are numbered on from one recording to the next."""
-    sources = [open_source(path) for path in paths]
-    excluded = parse_episodes(exclude, sum(source.recording.episodes for source in sources if source.recording))
-    demonstrations, setups, offset = [], [], 0
-    for source in sources:
-        if (recording := source.recording) is None:
-            raise SourceError(f"{source.path} is a video, with no robot states to learn from. Use `ocr-rt record`.")
-        setups.append(recording.setup)
-        require_view(manifest.perception, source.first.width, source.first.height, str(source.path))
-        rig, expected = recording.setup.rig, manifest.rig or setups[0].rig
-        if differing := [
-            key
-            for key in ("robot", "sim_task", "flange_from_tool", "camera")
-            if getattr(rig, key) != getattr(expected, key)
-        ]:
-            raise SourceError(
-                f"{source.path} was recorded with another {' and '.join(differing)} than the plan was made for. "
-                "Teach a plan from these demonstrations."
-            )
-        for index, video in source.episodes.items():
-            if offset + index in excluded:
-                continue
-            try:
-                states = recording.states(index)
-                if len(states) != video.frames:
-                    raise SourceError(f"Its video has {video.frames} frames, and its table {len(states)} rows.")
-                if not (strokes := find_strokes(states)):
-                    raise SourceError("The arm does nothing in it.")
-                demonstrations.append(Demonstration(offset + index, video, states, strokes))
-            except SourceError as error:
-                say(f"Leaving out episode {index} of {source.path}. {error}")
-        offset += recording.episodes
-    if not demonstrations:
-        raise SourceError("No episode is left to train on. Record some, or exclude fewer.")
-    return demonstrations, setups[0]
+def with_policy(
+    plan: Plan,
+    demonstrations: Demonstrations,
+    encode: Callable[[Lesson], Arrays],
+    kind: str,
+    actions: str,
+    steps: int | None = None,
+    seed: int = 0,
+    what: str | None = None,
+) -> tuple[Plan, bytes]:
+    """The plan with a new policy, and a picture of its training."""
+    perception, taught = plan.manifest.perception, lessons(demonstrations, actions)
+    said = [lesson.demonstration.episode.instruction for lesson in taught]
+    instructions = {same_words(each): each for each in reversed(said) if each}
+    vectors = _instruction_vectors(instructions, said, what or perception.what)
+    parts = list[Arrays]()
+    for lesson, words in progress(zip(taught, said, strict=True), "Encoding demonstrations", len(taught)):
+        parts.append(lesson.arrays | encode(lesson))
+        if vectors is not None:
+            vector = vectors[list(instructions).index(same_words(words))]
+            parts[-1]["instruction"] = np.tile(vector, (len(lesson.frames), 1))
+        if len(parts) == min(_HOLD_BACK_EVERY, len(taught)):
+            _require_objects(join(parts), perception.objects)
+    held = range(len(parts))[_HOLD_BACK_EVERY - 1 :: _HOLD_BACK_EVERY] or range(2, len(parts))[-1:]
+    data = join([part for index, part in enumerate(parts) if index not in held])
+    held_back = join([parts[index] for index in held]) if held else None
+
+    fitted, unit, mean = fit(kind, actions, data, held_back, steps or STEPS, seed), "mm", None
+    unit = "in the data's units" if actions == "raw" else unit
+    if held_back:
+        mean = float(f"{error(predict(fitted.policy, held_back), held_back, actions):.3g}")
+        say(f"Mean error on {len(held)} held-back episodes: {mean:g} {unit}.{_standing_still(held_back, actions)}")
+    spec = PolicySpec(
+        kind=kind,
+        perception_id=perception.id,
+        actions=actions,  # type: ignore[arg-type]
+        rate_hz=demonstrations.fps,
+        episodes=len(parts) - len(held),
+        held_back_error=mean,
+        instructions=tuple(instructions.values()),
+        undeclared=demonstrations.conventions.undeclared if demonstrations.conventions else (),
+        habits=None if actions == "raw" else habits_of(taught, parts, demonstrations.fps),
+    )
+    files: Files = {
+        **{name: plan.files[name] for name in plan.files if not name.startswith("policy/") and "/policy." not in name},
+        graph_file("policy"): export_policy(fitted.policy, data),
+        **views_of(taught, perception.cameras),
+        **({} if vectors is None else {INSTRUCTIONS: pack_array(vectors)}),
+    }
+    engines = tuple(each for each in plan.manifest.engines if each.backend == "openvino")  # a GPU checks it anew
+    update = {"policy": spec, "rig": demonstrations.rig, "engines": engines, "made_by_demo": False}
+    return Plan(plan.manifest.model_copy(update=update), files), draw_curves(fitted.history, unit)
 
 
-def parse_episodes(text: str, total: int) -> set[int]:
-    episodes: set[int] = set()
-    for part in filter(None, map(str.strip, text.split(","))):
-        match = re.fullmatch(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?", part)
-        if not match or not int(match[1]) <= int(match[2] or match[1]) < total:
-            raise UsageError(f"--exclude {part!r} is not among episodes 0 to {total - 1}. Write them as 3,7,10-12.")
-        episodes.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return episodes
+def _choose_actions(wanted: str | None, demonstrations: Demonstrations) -> str:
+    declared = demonstrations.conventions.declared if demonstrations.conventions else {}
+    if demonstrations.raw and wanted:
+        raise UsageError(f"--actions {wanted} needs to know what the data's numbers mean. Give --declare, or neither.")
+    if wanted == "joints" and not all(each.states[0].joints.any() for each in demonstrations.episodes):
+        raise UsageError("--actions joints needs the joints, which these demonstrations do not hold.")
+    default = "raw" if demonstrations.raw else "joints" if declared.get("space") == "joints" else "keyframes"
+    return choose("--actions", wanted, ACTIONS) if wanted else default
+
+
+def _instruction_vectors(instructions: dict[str, str], said: Sequence[str], what: str) -> np.ndarray | None:
+    if len(instructions) < 2:
+        return None
+    if not all(said) or len(instructions) > MAX_INSTRUCTIONS:
+        raise SourceError(f"Each episode needs an instruction, and there may be {MAX_INSTRUCTIONS} different ones.")
+    return encode_text(what, list(instructions.values()))
+
+
+def _standing_still(arrays: Arrays, actions: str) -> str:
+    state, size = arrays["state"], arrays["places"].shape[2]
+    if actions == "raw" and state.shape[1] != size:
+        return ""
+    return f" Repeating the current state gives {error(state[:, None, :size], arrays, actions):.3g}."
 
 
 def _require_objects(data: Arrays, names: Sequence[str]) -> None:
-    for name, visible in zip(names, data["where"][..., -1].T, strict=True):
-        if not visible.any():
-            raise SourceError(f"The plan does not find {name!r} in these demonstrations. Teach it from them first.")
+    if "where" in data:
+        for name, seen in zip(names, data["where"][..., -1].max(axis=(0, 1)), strict=True):
+            if not seen:
+                raise SourceError(f"The plan does not find {name!r} in these demonstrations. Teach it from them first.")

@@ -6,7 +6,5 @@ from ocr_rt.observation import Frame
 
 
 class Camera(Protocol):
-    name: str
-
     def newest(self) -> Frame | None:
-        """The latest frame, never a queued one; None once there will be no more."""
+        """The latest frame, never a queued one, with its time on the loop's clock. None once there will be no more."""

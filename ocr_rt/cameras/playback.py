@@ -1,28 +1,21 @@
-"""A video played as a camera would deliver it."""
+"""Footage, played as a camera would deliver it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ocr_rt.cameras.live import Frames
 from ocr_rt.control.clock import Clock
-from ocr_rt.episodes.video import Video, to_rgb
-from ocr_rt.observation import Frame
+from ocr_rt.episodes.footage import Footage
 
 
-class Playback:
-    """Starts at the first call. Frames that nobody asked for in time are dropped."""
-
-    def __init__(self, name: str, video: Video, clock: Clock) -> None:
-        self.name, self._clock = name, clock
-        self._period = 1 / video.fps
-        self._frames = video.timed_frames()
-        self._upcoming = next(self._frames, None)
-        self._shown = self._upcoming
-        self._start: float | None = None
-
-    def newest(self) -> Frame | None:
-        if self._start is None:
-            self._start = self._clock.now()
-        # Half a frame ahead, so that a loop at the video's own rate does not sit on the edge between two.
-        now = self._clock.now() - self._start + self._period / 2
-        while self._upcoming is not None and self._upcoming[0] <= now:
-            self._shown, self._upcoming = self._upcoming, next(self._frames, None)
-        if self._shown is None or (self._upcoming is None and now > self._shown[0] + self._period):
-            return None
-        return Frame(to_rgb(self._shown[1]), time=self._shown[0])
+def played(parts: Iterable[Footage], clock: Clock) -> Frames:
+    """One after another. Each frame comes half a period early, so that a loop at the footage's own rate does not sit
+    on the edge between two."""
+    start = None
+    for footage in parts:
+        for frame in footage.frames_at(range(footage.frames)):
+            start = clock.now() if start is None else start
+            clock.sleep_until((due := start + (frame.time or 0.0)) - 0.5 / footage.fps)
+            yield replace(frame, time=due)
+        start = due + 1 / footage.fps
+    clock.sleep_until(due + 0.5 / footage.fps)

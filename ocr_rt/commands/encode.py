@@ -1,15 +1,21 @@
 """`ocr-rt encode`: a source's slots, as files."""
 
+import shutil
 import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from ocr_rt.cluster import open_cluster
 from ocr_rt.control.meter import Meter, write_report
+from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
-from ocr_rt.episodes.video import PREVIEW, Video, write_video
-from ocr_rt.errors import UsageError
+from ocr_rt.episodes.video import PREVIEW, write_video
+from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.perception.overlay import draw
 from ocr_rt.pipeline import Pipeline, require_view
 from ocr_rt.plan import read_plan
@@ -19,36 +25,75 @@ _FIELDS = ("scene", "what", "boxes", "visible")
 
 
 def encode(
-    path: Path, engine: Path, output: Path, every: int = 1, backend: str | None = None, exact: bool = False
+    path: Path,
+    engine: Path,
+    output: Path,
+    every: int = 1,
+    backend: str | None = None,
+    exact: bool = False,
+    cameras: Sequence[str] = (),
+    ray: str | None = None,
 ) -> None:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise UsageError(f"{output} exists and is not an empty folder. Choose a new one, so that nothing is replaced.")
-    plan, source = read_plan(engine), open_source(path)
-    require_view(plan.manifest.perception, source.first.width, source.first.height, str(path))
-    pipeline = Pipeline(plan, backend, exact)
-    several = source.recording is not None and source.recording.episodes > 1
-    for index, video in source.episodes.items():
-        folder = output / f"episode_{index:06d}" if several else output
-        _encode_episode(video, pipeline, folder, every, f"Encoding episode {index}")
+    taught = read_plan(engine).manifest.perception
+    source, jobs = open_source(path.absolute(), cameras or taught.cameras), []
+    for index, episode in source.episodes.items():
+        for camera, footage in episode.views.items():
+            require_view(taught, footage.width, footage.height, str(footage.path))
+            parts = f"episode_{index:06d}" * (source.catalogue.total > 1), Path(camera).name * (len(episode.views) > 1)
+            jobs.append((footage, output.absolute().joinpath(*parts)))
+    frames, failed = sum(len(range(0, footage.frames, every)) for footage, _ in jobs), 0
+    with open_cluster(ray) as cluster:
+        for fault in progress(
+            cluster.spread(_Encoder(engine.absolute(), backend, exact, every), jobs), "Encoding", frames
+        ):
+            if fault and (failed := failed + 1) == len(jobs):
+                raise SourceError(fault)
+            if fault:
+                say(f"Leaving out an episode. {fault}")
     say(f"Wrote {output}.")
 
 
-def _encode_episode(video: Video, pipeline: Pipeline, folder: Path, every: int, label: str) -> None:
-    (folder / "masks").mkdir(parents=True)
-    pipeline.reset()
-    numbers, meter = range(0, video.frames, every), Meter(pipeline)
-    columns: dict[str, list[np.ndarray]] = {field: [] for field in _FIELDS}
-    with write_video(folder / "overlay.mp4", video.fps / every, PREVIEW) as overlay:
-        for number, frame in progress(zip(numbers, video.frames_at(numbers), strict=True), label, len(numbers)):
-            began = time.perf_counter()
-            slots = pipeline.encode(frame.rgb, time=frame.time)
-            meter.add(time.perf_counter() - began)
-            (folder / "masks" / f"{number:06d}.png").write_bytes(cv2.imencode(".png", slots.labels)[1])
-            overlay.add(draw(frame.rgb, slots.labels, slots.names))
-            for field, column in columns.items():
-                column.append(getattr(slots, field))
-    arrays = {field: np.stack(column) for field, column in columns.items()}
-    np.savez(folder / "slots.npz", allow_pickle=False, frame=np.array(numbers), **arrays)
-    names = pipeline.manifest.perception.objects
-    seen = dict(zip(names, arrays["visible"].sum(axis=0).tolist(), strict=True))
-    write_report(folder / "report.json", meter.report("none", None, 0) | {"objects": names, "visible_frames": seen})
+@dataclass(frozen=True)
+class _Encoder:
+    engine: Path
+    backend: str | None
+    exact: bool
+    every: int
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(read_plan(self.engine), self.backend, self.exact)
+
+    def __call__(self, job: tuple[Footage, Path]) -> Iterator[str]:
+        """An empty string for each frame; then, if the footage is damaged, how."""
+        footage, folder = job
+        try:
+            yield from self._encode(footage, folder)
+        except SourceError as error:
+            shutil.rmtree(folder / "masks")
+            yield str(error)
+
+    def _encode(self, footage: Footage, folder: Path) -> Iterator[str]:
+        pipeline, numbers = self._pipeline, range(0, footage.frames, self.every)
+        (folder / "masks").mkdir(parents=True, exist_ok=True)
+        for partial in folder.glob(".*.partial"):  # of a worker that died on this episode
+            partial.unlink()
+        pipeline.reset()
+        meter, columns = Meter(pipeline), {field: list[np.ndarray]() for field in _FIELDS}
+        with write_video(folder / "overlay.mp4", footage.fps / self.every, PREVIEW) as overlay:
+            for number, frame in zip(numbers, footage.frames_at(numbers), strict=True):
+                began = time.perf_counter()
+                slots = pipeline.encode(frame.rgb, time=frame.time)
+                meter.add(time.perf_counter() - began)
+                (folder / "masks" / f"{number:06d}.png").write_bytes(cv2.imencode(".png", slots.labels)[1])
+                overlay.add(draw(frame.rgb, slots.labels, slots.names))
+                for field, column in columns.items():
+                    column.append(getattr(slots, field))
+                yield ""
+        arrays = {field: np.stack(column) for field, column in columns.items()}
+        np.savez(folder / "slots.npz", allow_pickle=False, frame=np.array(numbers), **arrays)
+        names = pipeline.manifest.perception.objects
+        seen = dict(zip(names, arrays["visible"].sum(axis=0).tolist(), strict=True))
+        write_report(folder / "report.json", meter.report("none", None, 0) | {"objects": names, "visible_frames": seen})

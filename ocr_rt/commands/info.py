@@ -18,14 +18,15 @@ def describe(path: Path) -> dict[str, Any]:
             **plan.manifest.model_dump(mode="json"),
             "policy_is_stale": plan.manifest.policy_is_stale,
         }
-    source = open_source(path)
+    source = open_source(path, any_camera=True)
     return {
-        "kind": "recording" if source.recording else "video",
+        "kind": source.catalogue.kind,
         "width": source.first.width,
         "height": source.first.height,
         "fps": source.first.fps,
-        "has_depth": source.recording is not None,
-        "episodes": [{"index": index, "frames": video.frames} for index, video in source.episodes.items()],
+        "has_depth": source.catalogue.has_depth,
+        "cameras": list(source.catalogue.cameras),
+        "episodes": [{"index": index, "frames": each.first.frames} for index, each in source.episodes.items()],
     }
 
 
@@ -34,20 +35,22 @@ def in_words(info: dict[str, Any]) -> str:
         frames = sum(episode["frames"] for episode in info["episodes"])
         return (
             f"A {info['kind']}: {info['width']}x{info['height']} at {info['fps']:g} fps, "
-            f"{'with' if info['has_depth'] else 'no'} depth.\nEpisodes: {len(info['episodes'])}\nFrames: {frames}"
+            f"{'with' if info['has_depth'] else 'no'} depth.\nCameras: {', '.join(info['cameras'])}\n"
+            f"Episodes: {len(info['episodes'])}\nFrames: {frames}"
         )
     perception, policy, rig = info["perception"], info["policy"], info["rig"]
-    trained = "{kind}, from {episodes} episodes at {rate_hz:g} Hz".format(**policy) if policy else "none"
+    trained = "{kind}, for {actions}, from {episodes} episodes at {rate_hz:g} Hz".format(**policy) if policy else "none"
     engines = [
         "{backend} on {device}: {taken}, fidelity {fidelity}".format(taken=Shortcuts(**each["shortcuts"]), **each)
         for each in info["engines"]
     ]
     rows = {
         "Objects": ", ".join(perception["objects"]),
-        "View": "{camera}, {width}x{height}".format(**perception),
+        "View": ", ".join(perception["cameras"]) + ", {width}x{height}".format(**perception),
         "Locator": perception["locator"],
         "Describer": perception["what"],
         "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
+        "Instructions": "; ".join(policy["instructions"] if policy else ()) or "none",
         "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}" if rig else "none",
         "Engines": "; ".join(engines) or "none built",
     }

@@ -1,140 +1,203 @@
-"""`python -m ocr_rt.run`: puts a plan, a camera and a robot into the loop."""
+"""`python -m ocr_rt.run`: puts a plan, cameras and a robot into the loop."""
 
-import math
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.live import Live
 
-from ocr_rt.cameras.playback import Playback
-from ocr_rt.control.clock import WallClock
-from ocr_rt.control.loop import Loop, Tick
+from ocr_rt.cameras.devices import kind_of
+from ocr_rt.control.loop import Finished, Loop, Tick
 from ocr_rt.control.meter import Meter, check_report_path, summarise, write_report
-from ocr_rt.episodes.source import open_source
-from ocr_rt.episodes.video import PREVIEW, write_video
-from ocr_rt.errors import SafetyStop, UsageError, choose, needs_extra
-from ocr_rt.manifest import Manifest
+from ocr_rt.control.supervisor import Supervisor
+from ocr_rt.episodes.video import PREVIEW, VideoWriter, write_video
+from ocr_rt.errors import Hold, OcrError, SafetyStop, UsageError
+from ocr_rt.files import locked
 from ocr_rt.observation import Observation
 from ocr_rt.perception.overlay import draw
 from ocr_rt.pipeline import Pipeline, require_policy, require_view
 from ocr_rt.plan import read_plan
+from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.stations.assemble import Request, host_of, is_lock_step, open_station
+from ocr_rt.stations.station import Brief, Station
 from ocr_rt.terminal import console, say
 
 if TYPE_CHECKING:
-    from ocr_rt.sim.world import World
+    from ocr_rt.episodes.flight_log import FlightLog
 
 MAX_RATE_HZ = 500
-Play = Callable[[float], None]  # runs the loop for at most so many seconds
+
+
+def require_rate(rate: float | None) -> None:
+    if rate is not None and not 0 < rate <= MAX_RATE_HZ:
+        raise UsageError(f"--rate {rate:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
 
 
 def run(
     engine: Path,
-    camera: str | None = None,
+    cameras: Sequence[str] = (),
     robot: str | None = None,
+    *,
+    rig: Path | None = None,
+    dry_run: bool = False,
+    yes: bool = False,
     backend: str | None = None,
     rate: float | None = None,
+    instruction: str = "",
     episodes: int = 1,
     seed: int = 0,
     disturb: bool = False,
     report: Path | None = None,
+    log: Path | None = None,
+    log_size: int = 2000,
     exact: bool = False,
     video: Path | None = None,
 ) -> None:
     """`video` is written from within the loop, so it suits only the simulator's clock."""
-    if rate is not None and not 0 < rate <= MAX_RATE_HZ:
-        raise UsageError(f"--rate {rate:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
+    require_rate(rate)
     if report:
         check_report_path(report)
-    plan, (kind, _, view) = read_plan(engine), (camera or "sim").partition(":")
-    manifest, file = plan.manifest, Path(camera) if camera and kind != "sim" else None
-    robot = choose("--robot", robot or ("sim" if manifest.policy and not file else "none"), ("sim", "none"))
-    if file and robot == "sim":
-        raise UsageError("--robot sim needs --camera sim: a file does not show where the arm goes. Use --robot none.")
-    if file and (disturb or episodes > 1):
-        raise UsageError("--episodes and --disturb are for the simulator. A file is played once, as it is.")
-    if robot == "sim":
-        require_policy(manifest)
+    manifest = (plan := read_plan(engine)).manifest
+    simulated = manifest.rig and manifest.rig.sim_task and all(kind_of(each) == "sim" for each in cameras)
+    robot = robot or ("sim" if manifest.policy and simulated else "none")
+    names = manifest.perception.cameras
+    request = Request(names, cameras, robot, rig, manifest.rig, dry_run, yes, bool(log), episodes=episodes)
+    _require_sense(request, disturb, log)
+    policy = require_policy(manifest)[0] if robot != "none" else None
+    if policy and (instruction or not simulated):
+        instruction = (
+            policy.instructions[instruction_index(policy, instruction)] if policy.instructions else instruction
+        )
 
-    pipeline = Pipeline(plan, backend, exact)  # before the simulator: see ocr_rt.sim
     with ExitStack() as stack:
-        if file:
-            world, loop = None, _file_loop(manifest, file, rate)
-        else:
-            world = stack.enter_context(closing(_open_world(manifest, view)))
-            loop = _sim_loop(manifest, world, robot, rate)
-        meter, outcomes = Meter(pipeline), list[bool]()
-        film = stack.enter_context(write_video(video, loop.rate_hz, PREVIEW)) if video else None
+        # A device that is missing should be known at once, and the simulator must come after torch.
+        station = None if is_lock_step(request) else open_station(stack, request)
+        for spec in station.specs if station else ():
+            require_view(manifest.perception, spec.width, spec.height, spec.device)
+        pipeline = Pipeline(plan, backend, exact)
+        station = station or open_station(stack, request)
+        habits, limits = policy.habits if policy else None, None
+        if habits and station.rig:
+            limits = station.rig.limits.within(habits.workspace)
+        rate = rate or (policy.rate_hz if policy else station.rate_hz)
+        brief = Brief(limits, habits, plan.files, instruction, episodes, seed, disturb)
+        session = Session(pipeline, station, brief, rate)
+        if video:
+            session.film = stack.enter_context(write_video(video, rate, PREVIEW))
+        if log and station.rig and station.robot:
+            from ocr_rt.episodes.flight_log import FlightLog
 
-        def pilot(observation: Observation) -> Waypoints | None:
-            if loop.robot:
-                return pipeline.act(observation)
-            frame = observation.frames[loop.camera.name]
-            pipeline.encode(frame.rgb, frame.depth, frame.time)
-            return None
-
-        def watch(tick: Tick) -> None:
-            meter.add(tick.latency)
-            if film and (slots := pipeline.slots):
-                film.add(draw(tick.observation.frames[loop.camera.name].rgb, slots.labels, slots.names))
-
-        def play(seconds: float) -> None:
-            pipeline.reset()
-            loop.run(pilot, watch, seconds)
-
-        def status() -> str:
-            return f"{meter.status()}, {loop.missed_deadlines} deadlines missed"
-
+            stack.enter_context(locked(log))
+            session.log = stack.enter_context(
+                closing(FlightLog(log, station.rig, rate, log_size * 10**6, station.robot.stop))
+            )
         try:
-            with Live(console=console, get_renderable=status, refresh_per_second=2, transient=True):
-                if world is None:
-                    play(math.inf)
-                else:
-                    for episode in range(episodes):
-                        outcomes.append(_simulate(world, play, seed, episode, disturb))
-                        verdict = "success" if outcomes[-1] else "no success"
-                        say(f"Episode {episode + 1} of {episodes}: {verdict}; {status()}")
+            with Live(console=console, get_renderable=session.status, refresh_per_second=2, transient=True):
+                session.play()
         finally:
-            result = meter.report(loop.clock.name, loop.rate_hz, loop.missed_deadlines)
-            if world and loop.robot:
-                result |= {"episodes": len(outcomes), "successes": sum(outcomes)}
-            say(summarise(result))
+            say(summarise(result := session.report()))
             if report:
                 write_report(report, result)
 
 
-def _file_loop(manifest: Manifest, path: Path, rate: float | None) -> Loop:
-    video, clock = open_source(path).first, WallClock()
-    require_view(manifest.perception, video.width, video.height, str(path))
-    return Loop(Playback(manifest.perception.camera, video, clock), None, clock, rate or video.fps)
+def _require_sense(request: Request, disturb: bool, log: Path | None) -> None:
+    host, lock_step = host_of(request.robot), is_lock_step(request)
+    if (disturb and not lock_step) or (request.episodes > 1 and not (lock_step or host)):
+        raise UsageError("--disturb is for --robot sim, and --episodes for a robot. A file is played once, as it is.")
+    if request.dry_run and not host:
+        raise UsageError("--dry-run is for --robot franka:HOST.")
+    if log and request.robot == "none":
+        raise UsageError("--log records a robot's states and actions, and this run has no robot.")
 
 
-def _open_world(manifest: Manifest, view: str) -> "World":
-    if not (manifest.rig and manifest.rig.sim_task):
-        raise UsageError("This plan was not made in simulation. Give it frames with --camera FILE.")
-    with needs_extra("sim"):
-        from ocr_rt.sim.world import World
+class Session:
+    """A plan's episodes at a station."""
 
-        return World(manifest.rig.sim_task, view or manifest.perception.camera)
+    def __init__(self, pipeline: Pipeline, station: Station, brief: Brief, rate_hz: float) -> None:
+        self._pipeline, self._station, self._brief, self._meter = pipeline, station, brief, Meter(pipeline)
+        self.loop = Loop(station.cameras, station.robot, station.clock, rate_hz, brief.limits, on_hold=self._on_hold)
+        self._supervisor = None
+        if station.supervised and brief.habits:
+            self._supervisor = Supervisor(brief.habits, pipeline.manifest.perception.objects)
+        self.film: VideoWriter | None = None
+        self.log: FlightLog | None = None
+        self.outcomes, self._aim = list[bool | None](), ""
 
+    def play(self) -> None:
+        for episode in range(self._brief.episodes):
+            if (setting := self._station.begin(episode, self._brief)) is None:
+                return
+            self.loop.instruction, seconds = setting
+            self.outcomes.append(self._episode(seconds))
+            verdict = {True: "success", False: "no success", None: "ended"}[self.outcomes[-1]]
+            say(f"Episode {episode + 1} of {self._brief.episodes}: {verdict}; {self.status()}")
 
-def _sim_loop(manifest: Manifest, world: "World", robot: str, rate: float | None) -> Loop:
-    from ocr_rt.sim.world import RATE_HZ
+    def status(self) -> str:
+        return f"{self._meter.status()}, {self.loop.missed_deadlines} deadlines missed{self._aim}"
 
-    if robot == "none" or (policy := manifest.policy) is None:
-        return Loop(world.camera, None, world, rate or RATE_HZ)
-    return Loop(world.camera, world.robot, world, rate or policy.rate_hz, policy.workspace)
+    def report(self) -> dict[str, object]:
+        result = self._meter.report(self.loop.clock.name, self.loop.rate_hz, self.loop.missed_deadlines)
+        if self.loop.robot:
+            successes = None if None in self.outcomes else sum(map(bool, self.outcomes))
+            result |= {"dropped": self.loop.dropped, "episodes": len(self.outcomes), "successes": successes}
+        return result
 
+    def _episode(self, seconds: float) -> bool | None:
+        self._reset()
+        try:
+            self.loop.run(self.pilot, self._watch, seconds)
+        except BaseException as error:
+            if not isinstance(error, Hold):  # which is in the log already
+                self._note(str(error) if isinstance(error, OcrError) else repr(error))
+            if not (isinstance(error, SafetyStop) and self._station.survives(error)):
+                raise
+            say(str(error))
+            return False
+        self._note("The episode ended.")
+        return self._station.verdict()
 
-def _simulate(world: "World", play: Play, seed: int, episode: int, disturb: bool) -> bool:
-    from ocr_rt.sim.world import EVALUATION
+    def pilot(self, observation: Observation) -> Waypoints | None:
+        if observation.state is None:
+            self._pipeline.look(observation.frames)
+            return None
+        try:
+            answer = self._pipeline.act(observation)
+        except OcrError:
+            raise
+        except Exception as error:
+            raise OcrError(f"The policy failed with {error!r}. The arm was stopped.") from error
+        if self._supervisor:
+            self._supervisor.check(
+                self._pipeline.program.results["where"], answer, observation.state, self.loop.clock.now()
+            )
+        return answer
 
-    world.reset(EVALUATION, seed, episode, disturb)
-    try:
-        play(world.task.time_limit)
-    except SafetyStop as stop:
-        say(str(stop))
-        return False
-    return world.score()
+    def _watch(self, tick: Tick) -> None:
+        self._meter.add(tick.latency, tick.age if self.loop.clock.name == "wall" else None)
+        if tick.target and self._station.supervised:
+            x, y, z = tick.target.base_from_tool.position
+            self._aim = f"; target {x:.3f}, {y:.3f}, {z:.3f}, {'closed' if tick.target.gripper_closed else 'open'}"
+        if self.log:
+            self.log.add(tick)
+        if self.film:
+            name, view = next(iter(self._pipeline.program.views.items()))
+            self.film.add(draw(tick.observation.frames[name].rgb, (slots := view.slots()).labels, slots.names))
+        if self._station.interrupted():
+            raise Finished
+
+    def _on_hold(self, hold: Hold) -> None:
+        self._note(str(hold))
+        self._station.on_hold(hold)
+        self._reset()
+
+    def _note(self, cause: str) -> None:
+        with suppress(OcrError):  # a log that has failed says so when it is closed
+            if self.log:
+                self.log.stopped(cause)
+
+    def _reset(self) -> None:
+        self._pipeline.reset()
+        if self._supervisor:
+            self._supervisor.reset()

@@ -1,5 +1,7 @@
 """Following waypoints that are revised at every tick."""
 
+import math
+
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
@@ -8,11 +10,16 @@ PASSING_DISTANCE = 0.015  # m
 ARRIVAL_DISTANCE = 0.006  # m
 ARRIVAL_ANGLE = 0.1  # rad
 RESTING_SPEED = 0.06  # m/s
+_ROUNDING = 1e-6
 
 
 class Executor:
-    """Each answer updates the waypoints not yet passed. The gripper changes only once the tool has arrived
-    and slowed, and answers are ignored until it has finished."""
+    """Each answer updates the keyframes not yet passed. The gripper changes only once the tool has arrived and
+    slowed, and answers are ignored until it has finished.
+
+    Steps are played by the clock. Half of a chunk is played before the next is taken: a policy that is asked afresh
+    at every step never gets out of a pause.
+    """
 
     def __init__(self) -> None:
         self.done = False
@@ -20,9 +27,12 @@ class Executor:
         self._gripping: Waypoint | None = None
         self._ends_task = False
         self._previous: tuple[float, Pose] | None = None
+        self._chunk: tuple[float, Waypoints] | None = None
 
-    def step(self, answer: Waypoints, state: RobotState, now: float) -> Waypoint:
-        """Where the arm should head now, and what the gripper should be now."""
+    def step(self, answer: Waypoints, state: RobotState, now: float, exposed: float, period: float) -> Waypoint:
+        """Where the arm should head until the next tick, a `period` away, and what the gripper should be now."""
+        if answer.period:
+            return self._play(answer, answer.period, now, exposed, period)
         tool, resting = state.base_from_tool, self._is_resting(state.base_from_tool, now)
         if (held := self._gripping) is not None:
             if state.gripper_moving or state.gripper_closed != held.gripper_closed:
@@ -44,6 +54,24 @@ class Executor:
                 return target
             self.done = self._ends_task
         return Waypoint(goal, state.gripper_closed)
+
+    def forget_steps(self) -> None:
+        """After a hold: their time has passed."""
+        self._chunk = None
+
+    def _play(self, answer: Waypoints, step: float, now: float, exposed: float, period: float) -> Waypoint:
+        start, chunk = self._chunk or (-math.inf, answer)
+        length = step * len(chunk.points)
+        if self._chunk and chunk.done:
+            self.done = now - start >= length
+        elif now + period - start > length / 2 + _ROUNDING:
+            start, chunk = self._chunk = exposed, answer
+        last = len(chunk.points) - 1
+        due = min(max((now + period - start) / step - 1, 0), last)
+        before, after = chunk.points[int(due)].base_from_tool, chunk.points[min(int(due) + 1, last)].base_from_tool
+        return Waypoint(
+            before.blend(after, due % 1), chunk.points[min(int((now - start) / step + _ROUNDING), last)].gripper_closed
+        )
 
     @staticmethod
     def _can_pass(point: Waypoint, state: RobotState) -> bool:

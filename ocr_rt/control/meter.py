@@ -4,6 +4,7 @@ import json
 import time
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,17 @@ _RECENT = 20  # frames
 class Meter:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._latencies = array("f")
+        self._latencies, self._ages = array("f"), array("f")
         self._stages: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
         self._images = 0
         self._began = time.monotonic()
 
-    def add(self, latency: float) -> None:
-        """Call after each frame, with its seconds from pixels to action."""
+    def add(self, latency: float, age: float | None = None) -> None:
+        """Call after each frame, with its seconds from pixels to action, and from a real exposure to action."""
+        self._ages.extend([] if age is None else [1000 * age])
         self._latencies.append(1000 * latency)
-        self._images += self._pipeline.describer.described
-        for stage, seconds in self._pipeline.stage_seconds.items():
+        self._images += sum(view.describer.described for view in self._pipeline.program.views.values())
+        for stage, seconds in self._pipeline.program.stage_seconds.items():
             self._stages[stage].append(1000 * seconds)
 
     def status(self) -> str:
@@ -38,7 +40,6 @@ class Meter:
 
     def report(self, clock: str, rate_hz: float | None, missed_deadlines: int) -> dict[str, Any]:
         pipeline, latencies = self._pipeline, self._latencies
-        quantiles = np.percentile(latencies, [50, 99, 100]).round(3).tolist() if latencies else [None] * 3
         return {
             "backend": pipeline.backend.name,
             "precision": pipeline.backend.shortcuts.precision("describer"),
@@ -50,10 +51,16 @@ class Meter:
             "frames": len(latencies),
             "missed_deadlines": missed_deadlines,
             "images_described": self._images,
-            "latency_ms": dict(zip(("p50", "p99", "max"), quantiles, strict=True)),
+            "latency_ms": _quantiles(latencies),
+            **({"age_ms": _quantiles(self._ages)} if self._ages else {}),
             "mean_ms": round(float(np.mean(latencies)), 3) if latencies else None,
             "stages_ms": {stage: round(float(np.median(times)), 3) for stage, times in self._stages.items()},
         }
+
+
+def _quantiles(values: Sequence[float]) -> dict[str, float | None]:
+    figures = np.percentile(values, [50, 99, 100]).round(3).tolist() if values else [None] * 3
+    return dict(zip(("p50", "p99", "max"), figures, strict=True))
 
 
 def summarise(report: dict[str, Any]) -> str:
@@ -65,9 +72,13 @@ def summarise(report: dict[str, Any]) -> str:
         lines.append(
             "By stage: " + ", ".join(f"{stage} {ms:.2f} ms" for stage, ms in report["stages_ms"].items()) + "."
         )
+    if "age_ms" in report:
+        lines.append("From exposure to command: median {p50:.0f} ms, worst {max:.0f} ms.".format(**report["age_ms"]))
+    if report.get("dropped"):
+        lines.append("{dropped} stale frames or late actions were dropped.".format(**report))
     if report["rate_hz"]:
         lines.append("{missed_deadlines} deadlines missed at {rate_hz:g} Hz, on the {clock} clock.".format(**report))
-    if "successes" in report:
+    if report.get("successes") is not None:
         lines.append("{successes} of {episodes} episodes succeeded.".format(**report))
     return "\n".join(lines)
 

@@ -1,5 +1,7 @@
 """The checks between a policy and an arm."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ocr_rt.errors import SafetyStop
@@ -22,7 +24,7 @@ class Guard:
         """The answer, inside the workspace. Raises SafetyStop unless it is finite and nearly there already."""
         if not answer.points:
             raise SafetyStop("The policy gave no waypoint. The arm was stopped.")
-        return Waypoints(tuple(self._admit(point) for point in answer.points), answer.done)
+        return replace(answer, points=tuple(self._admit(point) for point in answer.points))
 
     def limit(self, target: Waypoint, state: RobotState) -> Waypoint:
         """One tick's step towards `target`. A late tick gets no longer a step, and a blocked arm no more pull."""
@@ -35,7 +37,7 @@ class Guard:
     def _admit(self, point: Waypoint) -> Waypoint:
         pose = point.base_from_tool
         _require_finite(pose, "The policy's target")
-        inside = Pose(np.clip(pose.position, self._workspace.low, self._workspace.high), pose.quaternion)
+        inside = self._workspace.nearest(pose)
         if (overreach := pose.distance(inside)) > MAX_OVERREACH:
             raise SafetyStop(
                 f"The policy's target {pose.position.round(3).tolist()} is {overreach:.2f} m outside the "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ocr_rt import _kernels
-from ocr_rt.engines.backend import Buffer, Engine, Rows
+from ocr_rt.engines.backend import ALWAYS_FP32, Buffer, Engine, Rows, Shape, Work
 from ocr_rt.engines.sparse import MAX_THREADS, REACH, sparse_network
 from ocr_rt.errors import PlanError
 from ocr_rt.manifest import Shortcuts
@@ -19,14 +19,19 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino as ov  # noqa: E402
 from openvino import opset13, passes  # noqa: E402
 
-# Their inputs are coordinates, which bf16 would round to a few millimetres or pixels.
-_ALWAYS_FP32 = {"policy", "sam_decoder"}
-
 
 class HostBuffer:
-    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.host = np.zeros(shape, dtype)
-        self.device: object = self.host
+    def __init__(self, host: np.ndarray) -> None:
+        self.host = host
+        self.device: object = host
+
+    def part(self, offset: int, shape: Shape, dtype: DTypeLike) -> "HostBuffer":
+        return HostBuffer(np.ndarray(shape, dtype, self.host, offset))
+
+    def send(self) -> None:
+        """There is one memory."""
+
+    fetch = send
 
     def upload(self, values: np.ndarray) -> None:
         self.host[...] = values
@@ -38,7 +43,7 @@ class HostBuffer:
 class OpenVinoBackend:
     name = "openvino"
     stream = 0
-    skips_rows = True
+    on_cpu = True
     shortcuts = Shortcuts()
 
     def __init__(self) -> None:
@@ -50,7 +55,7 @@ class OpenVinoBackend:
         self.device = f"{processor} ({features}), OpenVINO {ov.__version__.partition('-')[0]}"
 
     def precisions(self, graph: str) -> Sequence[str]:
-        if graph in _ALWAYS_FP32:
+        if graph in ALWAYS_FP32:
             return ["fp32"]
         usual = ["int8", *self._floats]
         if graph == "describer" and _kernels.INSTRUCTION_SETS:
@@ -58,44 +63,55 @@ class OpenVinoBackend:
             usual.insert(-1 if "amx_bf16" in Path("/proc/cpuinfo").read_text() else 0, "int16")
         return usual
 
-    def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
-        return HostBuffer(shape, dtype)
+    def buffer(self, shape: Shape, dtype: DTypeLike) -> Buffer:
+        return HostBuffer(np.zeros(shape, dtype))
 
-    def load(self, files: Files, graph: str, **shared: Buffer) -> Engine:
-        return self._bind(self._compile(self._read(files, graph), graph), shared)
+    def load(self, files: Files, graph: str) -> Engine:
+        return self._bind(self._compile(self._read(files, graph), graph))
 
     def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
         """The convolutions run on the rows that are asked for. The attention pool runs on all, since its time goes
         to reading its weights."""
         trunk, pool = _split(self._read(files, "describer"))
-        images = self.buffer(tuple(trunk.input().shape), np.float32)
+        inputs = {"images": self.buffer(shape := tuple(trunk.input().shape), np.float32)}
         compiled = self._compile(pool, "describer")
-        pooling = self._bind(compiled, {})
+        pooling = self._bind(compiled)
         features = pooling.inputs["features"].host
         if self.shortcuts.precision("describer") == "int16":
             threads = min(compiled.get_property("INFERENCE_NUM_THREADS"), MAX_THREADS)
             network = sparse_network(trunk, blank, threads, REACH if self.shortcuts.trimmed else None)
 
             def convolve(rows: Sequence[int]) -> None:
-                network.run(images.host, features, rows)
+                network.run(inputs["images"].host, features, rows)
 
         else:
-            trunk.reshape([1, *images.host.shape[1:]])
+            trunk.reshape([1, *shape[1:]])
             request = self._compile(trunk, "describer").create_infer_request()
 
             def convolve(rows: Sequence[int]) -> None:
                 for row in rows:
-                    features[row] = request.infer(images.host[row, None], share_inputs=True, share_outputs=True)[0][0]
+                    image = inputs["images"].host[row, None]
+                    features[row] = request.infer(image, share_inputs=True, share_outputs=True)[0][0]
 
         def run(rows: Rows) -> None:
             convolve(range(len(features)) if rows is None else rows)
             pooling.run()
 
-        return Engine({"images": images}, pooling.outputs, run)
+        def attach(name: str, buffer: Buffer) -> None:
+            if name in pooling.outputs:
+                pooling.bind(name, buffer)
+
+        return Engine(inputs, dict(pooling.outputs), attach, run)
 
     def build(self, files: Files, graph: str) -> Files:
         """Compiling is quick enough that nothing need be stored."""
         return {}
+
+    def record(self, work: Work) -> Work:
+        return work
+
+    def wait(self) -> None:
+        """Nothing is queued."""
 
     def _read(self, files: Files, graph: str) -> ov.Model:
         onnx = files[graph_file(graph, self.shortcuts.precision(graph))]
@@ -115,18 +131,20 @@ class OpenVinoBackend:
         except RuntimeError as error:
             raise PlanError(f"OpenVINO cannot compile the plan's {graph}: {str(error).strip()}") from error
 
-    def _bind(self, model: ov.CompiledModel, shared: dict[str, Buffer]) -> Engine:
+    def _bind(self, model: ov.CompiledModel) -> Engine:
         request = model.create_infer_request()
 
-        def bind(port: ov.ConstOutput) -> Buffer:
-            buffer = shared.get(port.any_name) or self.buffer(tuple(port.shape), port.element_type.to_dtype())
-            request.set_tensor(port, ov.Tensor(buffer.host, shared_memory=True))
-            return buffer
+        def attach(name: str, buffer: Buffer) -> None:
+            request.set_tensor(name, ov.Tensor(buffer.host, shared_memory=True))
 
         def run(rows: Rows) -> None:
             request.infer(share_outputs=True)
 
-        return Engine({p.any_name: bind(p) for p in model.inputs}, {p.any_name: bind(p) for p in model.outputs}, run)
+        inputs, outputs = (
+            {port.any_name: self.buffer(tuple(port.shape), port.element_type.to_dtype()) for port in ports}
+            for ports in (model.inputs, model.outputs)
+        )
+        return Engine(inputs, outputs, attach, run)
 
 
 def _split(model: ov.Model) -> tuple[ov.Model, ov.Model]:

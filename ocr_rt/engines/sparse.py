@@ -39,7 +39,7 @@ def sparse_network(trunk: Any, blank: np.ndarray, threads: int, reach: int | Non
                 return network.convolve(layer(source), weights.data, sources[1].data.ravel(), *geometry, residual, relu)
             case ["AvgPool", _]:
                 return network.average(layer(sources[0]), node.get_attributes()["kernel"][0])
-        raise PlanError(f"The describer's {node.get_type_name()} cannot run at int16. Build with --precision fp32.")
+        raise PlanError(f"The describer's {node.get_type_name()} cannot run at int16.")
 
     layer(_sources(result)[0])
     return network

@@ -1,9 +1,9 @@
 """Writing a recording. The count in meta/info.json rises last, so a crash loses only the episode in progress."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ocr_rt.episodes import recording as layout
-from ocr_rt.episodes.recording import Recording, Setup
-from ocr_rt.episodes.video import COLOUR, DEPTH, write_video
+from ocr_rt.episodes.recording import Setup, episode_file
+from ocr_rt.episodes.video import COLOUR, DEPTH, PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.files import replacing, write_bytes
 from ocr_rt.observation import Observation
@@ -21,114 +21,144 @@ from ocr_rt.policy.waypoints import Waypoint
 
 _INDEX_COLUMNS = ["frame_index", "episode_index", "index", "task_index"]
 # LeRobot reads the table of tasks with pandas, and looks a task up by this index.
-_TASKS_METADATA = {
-    "index_columns": ["task"],
-    "column_indexes": [],
-    "columns": [
-        {
-            "name": "task",
-            "field_name": "task",
-            "pandas_type": "unicode",
-            "numpy_type": "object",
-            "metadata": None,
-        }
-    ],
+_TASK_COLUMN = {
+    "name": "task",
+    "field_name": "task",
+    "pandas_type": "unicode",
+    "numpy_type": "object",
+    "metadata": None,
 }
+_TASKS_METADATA = {"index_columns": ["task"], "column_indexes": [], "columns": [_TASK_COLUMN]}
+
+
+class EpisodeWriter:
+    def __init__(self, setup: Setup, videos: dict[tuple[str, str], VideoWriter]) -> None:
+        self._cameras, self._videos = setup.rig.cameras, videos
+        self.rows: list[dict[str, np.ndarray]] = []
+
+    def add(self, observation: Observation, action: Waypoint, raw_action: Waypoint | None = None) -> None:
+        """One frame of each camera, with the robot's state and the command that followed."""
+        if observation.state is None:
+            raise UsageError("A recorded frame needs the robot's state.")
+        for camera in self._cameras:
+            frame, shape = observation.frames.get(camera.name), (camera.height, camera.width, 3)
+            if frame is None or frame.rgb.shape != shape or frame.rgb.dtype != np.uint8:
+                raise UsageError(f"A recorded frame needs a uint8 image {shape} under the name {camera.name!r}.")
+            self._videos[layout.VIDEO_PATH, camera.name].add(frame.rgb)
+            if camera.depth_scale:
+                if frame.depth is None:
+                    raise UsageError(f"The camera {camera.name!r} has a depth scale, so each frame needs depth.")
+                units = np.clip(np.rint(frame.depth / camera.depth_scale), 0, 65535).astype(np.uint16)
+                self._videos[layout.DEPTH_PATH, camera.name].add(units)
+        actions = {layout.ACTION: action, layout.RAW_ACTION: raw_action or action}
+        self.rows.append(
+            layout.state_columns(observation.state) | {k: layout.action_column(v) for k, v in actions.items()}
+        )
 
 
 class Recorder:
     """Starts a recording in an empty folder, or adds to one with the same setup."""
 
     def __init__(self, folder: Path, setup: Setup) -> None:
-        if folder.exists() and any(folder.iterdir()):
-            self.recording = Recording.open(folder)
-            if self.recording.setup != setup:
-                raise SourceError(f"{folder} was recorded with another rig, rate or instruction. Choose a new folder.")
-            self._frames = json.loads((folder / layout.INFO).read_bytes())["total_frames"]
-            return
-        self.recording, self._frames = Recording(folder, setup, 0), 0
-        write_bytes(folder / layout.SETUP, setup.model_dump_json(indent=2).encode())
-        tasks = pa.table({"task_index": [0], "task": [setup.instruction]})
-        _write_table(folder / layout.TASKS, tasks.replace_schema_metadata({"pandas": json.dumps(_TASKS_METADATA)}))
-        self._write_info()
+        self.folder, self.setup, self.episodes, self._frames, self._tasks = folder, setup, 0, 0, list[str]()
+        if odd := [each.name for each in setup.rig.cameras if not re.fullmatch(r"[\w. -]+", each.name)]:
+            raise UsageError(f"A camera's name becomes a folder's, so {odd[0]!r} will not do. Use letters and digits.")
+        if not (folder.exists() and any(folder.iterdir())):
+            write_bytes(folder / layout.SETUP, setup.model_dump_json(indent=2).encode())
+        elif differing := layout.read_setup(folder).differences(setup):
+            raise SourceError(f"{folder} was recorded with another {' and '.join(differing)}. Choose a new folder.")
+        if not (folder / layout.INFO).exists() and not (folder / "data").exists():
+            self._write_info()
+        try:
+            info = json.loads((folder / layout.INFO).read_bytes())
+            self.episodes, self._frames = int(info["total_episodes"]), int(info["total_frames"])
+            self._tasks = pq.read_table(folder / layout.TASKS)["task"].to_pylist() if self.episodes else []
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SourceError(f"{folder} is damaged ({error!r}), so nothing is added to it.") from error
+
+    def files(self, episode: int) -> list[Path]:
+        """All that it writes for one episode."""
+        tables = (episode_file(self.folder, each, episode) for each in (layout.EPISODE_PATH, layout.DATA_PATH))
+        return [*tables, *(episode_file(self.folder, template, episode, name) for template, name in self._videos())]
 
     @contextmanager
-    def episode(self) -> Iterator[Callable[[Observation, Waypoint], None]]:
-        """Yields a function that adds one frame with its command. An error in the block discards the episode."""
-        recording, rows = self.recording, []
-        setup, index = recording.setup, recording.episodes
+    def episode(self, instruction: str = "") -> Iterator[EpisodeWriter]:
+        """An error in the block discards the episode."""
+        encodings = {layout.VIDEO_PATH: PREVIEW if self.setup.flight_log else COLOUR, layout.DEPTH_PATH: DEPTH}
         with ExitStack() as files:
-            colour = files.enter_context(write_video(recording.path(layout.VIDEO_PATH, index), setup.fps, COLOUR))
-            depth = files.enter_context(write_video(recording.path(layout.DEPTH_PATH, index), setup.fps, DEPTH))
-
-            def add(observation: Observation, command: Waypoint) -> None:
-                frame = observation.frames[setup.rig.camera.name]
-                if observation.state is None or frame.depth is None:
-                    raise UsageError("A recorded frame needs depth and the robot's state.")
-                colour.add(frame.rgb)
-                depth.add(np.clip(np.rint(frame.depth / setup.depth_scale), 0, 65535).astype(np.uint16))
-                action = np.append(command.base_from_tool.vector, command.gripper_closed)
-                rows.append(layout.state_columns(observation.state) | {layout.ACTION: action})
-
-            yield add
-        self._write_tables(rows)
-        self.recording, self._frames = replace(recording, episodes=index + 1), self._frames + len(rows)
+            videos = {}
+            for template, name in self._videos():
+                path = episode_file(self.folder, template, self.episodes, name)
+                videos[template, name] = files.enter_context(write_video(path, self.setup.fps, encodings[template]))
+            yield (writer := EpisodeWriter(self.setup, videos))
+            if not writer.rows:
+                raise UsageError("An episode needs at least one frame.")
+        self._write_tables(writer.rows, instruction)
+        self.episodes, self._frames = self.episodes + 1, self._frames + len(writer.rows)
         self._write_info()
 
-    def _write_tables(self, rows: list[dict[str, np.ndarray]]) -> None:
-        recording, numbers = self.recording, np.arange(len(rows))
-        index, fps = recording.episodes, recording.setup.fps
+    def _videos(self) -> list[tuple[str, str]]:
+        cameras = self.setup.rig.cameras
+        depths = [(layout.DEPTH_PATH, camera.name) for camera in cameras if camera.depth_scale]
+        return [(layout.VIDEO_PATH, camera.name) for camera in cameras] + depths
+
+    def _write_tables(self, rows: list[dict[str, np.ndarray]], instruction: str) -> None:
+        index, fps, numbers = self.episodes, self.setup.fps, np.arange(len(rows))
+        if instruction not in self._tasks:
+            self._tasks.append(instruction)
+            tasks = pa.table({"task_index": range(len(self._tasks)), "task": self._tasks})
+            _write_table(
+                self.folder / layout.TASKS, tasks.replace_schema_metadata({"pandas": json.dumps(_TASKS_METADATA)})
+            )
         data = {
             key: pa.array([row[key] for row in rows], pa.list_(pa.float32(), len(names)))
-            for key, names in layout.COLUMNS.items()
+            for key, names in self.setup.columns.items()
         }
         data["timestamp"] = (numbers / fps).astype(np.float32)
-        indices = numbers, np.full_like(numbers, index), numbers + self._frames, np.zeros_like(numbers)
+        indices = numbers, index + 0 * numbers, self._frames + numbers, self._tasks.index(instruction) + 0 * numbers
         data.update(zip(_INDEX_COLUMNS, indices, strict=True))
-        _write_table(recording.path(layout.DATA_PATH, index), pa.table(data))
+        _write_table(episode_file(self.folder, layout.DATA_PATH, index), pa.table(data))
 
-        video = f"videos/{recording.video_key}"
+        videos = [f"videos/{layout.IMAGES}{camera.name}" for camera in self.setup.rig.cameras]
         episode = {
             "episode_index": index,
-            "tasks": [recording.setup.instruction],
+            "tasks": [instruction],
             "length": len(rows),
             "dataset_from_index": self._frames,
             "dataset_to_index": self._frames + len(rows),
-            f"{video}/from_timestamp": 0.0,
-            f"{video}/to_timestamp": len(rows) / fps,
         }
-        for kind in "data", video, "meta/episodes":
+        for video in videos:
+            episode[f"{video}/from_timestamp"], episode[f"{video}/to_timestamp"] = 0.0, len(rows) / fps
+        for kind in "data", *videos, "meta/episodes":
             episode[f"{kind}/chunk_index"], episode[f"{kind}/file_index"] = divmod(index, layout.FILES_PER_CHUNK)
-        _write_table(recording.path(layout.EPISODE_PATH, index), pa.Table.from_pylist([episode]))
+        _write_table(episode_file(self.folder, layout.EPISODE_PATH, index), pa.Table.from_pylist([episode]))
 
     def _write_info(self) -> None:
-        recording, camera = self.recording, self.recording.setup.rig.camera
-
         def feature(dtype: str, shape: list[int], names: list[str] | None = None) -> dict[str, Any]:
             return {"dtype": dtype, "shape": shape, "names": names}
 
-        features = {key: feature("float32", [len(names)], names) for key, names in layout.COLUMNS.items()}
-        features[recording.video_key] = feature(
-            "video", [camera.height, camera.width, 3], ["height", "width", "channels"]
-        )
+        setup, sides = self.setup, ["height", "width", "channels"]
+        features = {key: feature("float32", [len(names)], names) for key, names in setup.columns.items()}
+        for camera in setup.rig.cameras:
+            features[layout.IMAGES + camera.name] = feature("video", [camera.height, camera.width, 3], sides)
         features["timestamp"] = feature("float32", [1])
         features.update({key: feature("int64", [1]) for key in _INDEX_COLUMNS})
         info = {
             "codebase_version": "v3.0",
-            "robot_type": recording.setup.rig.robot,
-            "total_episodes": recording.episodes,
+            "robot_type": setup.rig.robot,
+            "total_episodes": self.episodes,
             "total_frames": self._frames,
-            "total_tasks": 1,
+            "total_tasks": len(self._tasks),
             "chunks_size": layout.FILES_PER_CHUNK,
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
-            "fps": round(recording.setup.fps),
-            "splits": {"train": f"0:{recording.episodes}"},
+            "fps": int(setup.fps) if setup.fps % 1 == 0 else setup.fps,
+            "splits": {"train": f"0:{self.episodes}"},
             "data_path": layout.DATA_PATH,
             "video_path": layout.VIDEO_PATH,
             "features": features,
         }
-        write_bytes(recording.folder / layout.INFO, json.dumps(info, indent=2).encode())
+        write_bytes(self.folder / layout.INFO, json.dumps(info, indent=2).encode())
 
 
 def _write_table(path: Path, table: pa.Table) -> None:

@@ -1,55 +1,127 @@
-"""A SOURCE: a video or a recording, as a list of episodes."""
+"""A SOURCE: a video, pictures, a recording or a data set, as a list of episodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from ocr_rt.episodes.recording import VIDEO_PATH, Recording
+from ocr_rt.episodes import pictures
+from ocr_rt.episodes.catalogue import Catalogue, Episode
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.pictures import Pictures, files_in, natural
+from ocr_rt.episodes.recording import INFO
+from ocr_rt.episodes.rlbench import rlbench, rlbench_episodes
 from ocr_rt.episodes.video import Video
-from ocr_rt.errors import SourceError
+from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.terminal import say
+
+REALSENSE_SUFFIXES = {".bag", ".db3"}
+_FILM_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", *REALSENSE_SUFFIXES}
+_UNNAMED = "camera"
+_KINDS = "Give a video, a folder of images or videos, a recording, or a LeRobot or RLBench data set."
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
-    episodes: Mapping[int, Video]  # those that can be read, by index; never empty
-    recording: Recording | None
+    catalogue: Catalogue
+    episodes: Mapping[int, Episode]  # those that can be read, by index; never empty
 
     @property
-    def first(self) -> Video:
-        return next(iter(self.episodes.values()))
+    def cameras(self) -> tuple[str, ...]:
+        """Those that were opened."""
+        return tuple(next(iter(self.episodes.values())).views)
 
     @property
-    def camera(self) -> str:
-        return self.recording.setup.rig.camera.name if self.recording else "camera"
+    def first(self) -> Footage:
+        return next(iter(self.episodes.values())).first
 
 
-def open_source(path: Path) -> Source:
-    if not path.exists():
-        raise SourceError(f"{path} does not exist. Give a video file, or a folder that `ocr-rt record` wrote.")
-    if not path.is_dir():
-        return Source(path, {0: Video.open(path)}, None)
-    recording, episodes = Recording.open(path), {}
-    for index in range(recording.episodes):
+def open_source(path: Path, cameras: Sequence[str] = (), any_camera: bool = False) -> Source:
+    """A source with one camera serves for any one name. Of several, `cameras` must choose, unless `any_camera` does."""
+    catalogue, episodes, absent = _catalogue(path), {}, []
+    chosen = _choose_cameras(path, catalogue.cameras, cameras or catalogue.cameras[: int(any_camera)])
+    for index in range(catalogue.total):
         try:
-            episodes[index] = Video.open(recording.path(VIDEO_PATH, index))
+            episodes[index] = catalogue.open(index, chosen)
+        except FileNotFoundError:
+            absent.append(index)
         except SourceError as error:
+            if catalogue.total == 1:
+                raise
             say(f"Leaving out episode {index}. {error}")
+    if absent:
+        say(f"Leaving out episodes {in_ranges(absent)}, which {path} lists and does not hold.")
     if not episodes:
         raise SourceError(f"{path} holds no episode that can be read. Add some with `ocr-rt record`.")
-    return Source(path, episodes, recording)
+    return Source(path, catalogue, episodes)
 
 
-def number_episodes(sources: Sequence[Source]) -> dict[int, Video]:
+def _choose_cameras(path: Path, there: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
+    if len(there) == 1 and len(wanted) <= 1:
+        return there
+    if not there:
+        raise SourceError(f"{path} holds no camera's frames.")
+    if missing := [name for name in wanted if name not in there]:
+        raise UsageError(f"{path} has no camera named {missing[0]!r}. Choose with --camera: {', '.join(there)}.")
+    if not wanted:
+        raise UsageError(f"{path} has several cameras. Choose with --camera: {', '.join(there)}.")
+    return wanted
+
+
+def _catalogue(path: Path) -> Catalogue:
+    if not path.exists():
+        raise SourceError(f"{path} does not exist. {_KINDS}")
+    if not path.is_dir():
+        return _loose("video", [path])
+    if (path / INFO).exists():
+        from ocr_rt.episodes.lerobot import lerobot  # pyarrow takes a while to import
+
+        return lerobot(path)
+    if folders := rlbench_episodes(path):
+        return rlbench(folders)
+    films = files_in(path, _FILM_SUFFIXES)
+    if len(files_in(path, pictures.SUFFIXES)) > len(films):
+        return _loose("folder of images", [path])
+    if films:
+        return _loose("folder of videos", films)
+    if folders := [each for each in sorted(path.glob("[!.]*/"), key=natural) if files_in(each, pictures.SUFFIXES)]:
+        return _loose("folder of images", folders)
+    raise SourceError(f"{path} holds nothing that can be read. {_KINDS}")
+
+
+def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
+    """Each of `paths` is an episode."""
+
+    def episode(index: int, cameras: Sequence[str]) -> Episode:
+        if (path := paths[index]).suffix.lower() in REALSENSE_SUFFIXES and path.is_file():
+            from ocr_rt.episodes.realsense import RealSenseFile
+
+            return Episode({_UNNAMED: RealSenseFile.open(path)})
+        return Episode({_UNNAMED: Pictures.in_folder(path) if path.is_dir() else Video.open(path)})
+
+    if all(path.suffix.lower() in REALSENSE_SUFFIXES for path in paths):
+        from ocr_rt.episodes.realsense import holds_depth
+
+        return Catalogue("RealSense recording", [_UNNAMED], len(paths), episode, holds_depth(paths[0]))
+    return Catalogue(kind, [_UNNAMED], len(paths), episode)
+
+
+def number_episodes(sources: Sequence[Source]) -> dict[int, tuple[Source, Episode]]:
     """The numbers run on from one source to the next."""
-    episodes, offset = dict[int, Video](), 0
+    episodes, offset = dict[int, tuple[Source, Episode]](), 0
     for source in sources:
-        episodes |= {offset + index: video for index, video in source.episodes.items()}
-        offset += source.recording.episodes if source.recording else 1
+        episodes |= {offset + index: (source, episode) for index, episode in source.episodes.items()}
+        offset += source.catalogue.total
     return episodes
+
+
+def in_ranges(numbers: Iterable[int]) -> str:
+    """Increasing numbers, as 3,7,10-12."""
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def evenly(count: int, wanted: int) -> list[int]:
@@ -57,7 +129,7 @@ def evenly(count: int, wanted: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int)).tolist()
 
 
-def sample_frames(videos: Sequence[Video], count: int) -> list[np.ndarray]:
+def sample_frames(videos: Sequence[Footage], count: int) -> list[np.ndarray]:
     """Frames at even steps through all the videos, end to end."""
     ends = np.cumsum([video.frames for video in videos])
     picks, frames = np.array(evenly(ends[-1], count)), list[np.ndarray]()

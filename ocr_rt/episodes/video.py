@@ -6,35 +6,30 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
+from ocr_rt.episodes.footage import THUMBNAIL, Footage, pick, require_size
 from ocr_rt.errors import SourceError
-from ocr_rt.files import file_checksum, replacing
-from ocr_rt.manifest import MAX_SIDE
+from ocr_rt.files import file_checksum, fingerprint, replacing
 from ocr_rt.observation import Frame
 
 _MARK = "Made by ocr-rt"
 
 
 @dataclass(frozen=True)
-class Video:
-    path: Path
-    width: int
-    height: int
-    fps: float
-    frames: int
+class Video(Footage):
+    start: float = 0.0  # s into the file
 
     @classmethod
     def open(cls, path: Path) -> Video:
         with _video_stream(path) as stream:
-            if max(stream.width, stream.height) > MAX_SIDE:
-                size = f"{stream.width}x{stream.height}"
-                raise SourceError(f"{path} is {size}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")
+            require_size(path, stream.width, stream.height)
             fps = float(stream.average_rate or stream.guessed_rate or 30)
             frames, ticks = 0, 0
             for packet in stream.container.demux(stream):
@@ -51,29 +46,31 @@ class Video:
 
     @cached_property
     def checksum(self) -> str:
-        return file_checksum(self.path)
-
-    def timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Each frame, with its seconds since the first."""
-        with _video_stream(self.path) as stream:
-            start = None
-            for number, frame in enumerate(stream.container.decode(stream)):
-                time = number / self.fps if frame.time is None else frame.time
-                start = time if start is None else start
-                yield time - start, frame
+        status = self.path.stat()
+        whole = _checksum(self.path, status.st_mtime_ns, status.st_size)
+        return fingerprint(whole, self.start) if self.start else whole
 
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        """The frames with these increasing numbers."""
-        frames = enumerate(self.timed_frames())
-        for wanted in numbers:
-            timed = next((timed for number, timed in frames if number == wanted), None)
-            if timed is None:
-                raise _unreadable(self.path, f"frame {wanted} cannot be decoded")
-            yield Frame(to_rgb(timed[1]), time=timed[0])
+        return (Frame(to_rgb(frame), time=time) for time, frame in pick(self.path, self._timed_frames(), numbers))
 
-    def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
-        """Their pixels alone, each uint8 (H, W, 3)."""
-        return (frame.rgb for frame in self.frames_at(numbers))
+    def thumbnails(self) -> Iterator[np.ndarray]:
+        for _, frame in islice(self._timed_frames(), self.frames):
+            yield frame.reformat(*THUMBNAIL, "gray", interpolation="AREA").to_ndarray()
+
+    def _timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        with _video_stream(self.path) as stream:
+            frames = stream.container.decode(stream)
+            if self.start:
+                stream.container.seek(int((self.start + 0.5 / self.fps) / stream.time_base), stream=stream)
+                frames = dropwhile(lambda frame: frame.time < self.start - 0.5 / self.fps, frames)
+            for number, frame in enumerate(frames):
+                yield number / self.fps if frame.time is None else frame.time, frame
+
+
+@lru_cache(maxsize=16)
+def _checksum(path: Path, *version: int) -> str:
+    """Episodes can share a file."""
+    return file_checksum(path)
 
 
 def is_our_video(path: Path) -> bool:
@@ -89,7 +86,7 @@ def to_rgb(frame: av.VideoFrame) -> np.ndarray:
 
 
 def _unreadable(path: Path, cause: str) -> SourceError:
-    return SourceError(f"{path} cannot be read as a video: {cause}. Give a whole video file or a recording.")
+    return SourceError(f"{path} cannot be read as a video: {cause}. Give a whole video file.")
 
 
 @contextmanager

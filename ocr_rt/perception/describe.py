@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ocr_rt.engines.backend import Buffer
 from ocr_rt.manifest import Normalisation
-from ocr_rt.perception.image import Image, resize_input
+from ocr_rt.perception.image import Image, Window, resize_input
 from ocr_rt.perception.reuse import Reuse
+from ocr_rt.perception.slots import Slots, where_of
 from ocr_rt.plan import Files
 
 
@@ -12,29 +14,50 @@ class Describer:
     def __init__(self, files: Files, image: Image, scale: Normalisation) -> None:
         blank = resize_input(np.zeros((1, 1, 3), np.uint8), 1, 1, scale).ravel()
         self._image, self._scale, self._engine = image, scale, image.backend.load_describer(files, blank)
-        self._vectors = np.zeros_like(self._engine.outputs["vectors"].host)
+        self._held = np.zeros_like(self.vectors.host)
         spec = image.backend.shortcuts.reuse
-        self._reuse = Reuse(spec, len(self._vectors), blank, scale) if spec else None
-        self.described = 0  # images, in the latest frame
+        self._reuse = Reuse(spec, len(self._held), blank, scale) if spec else None
+        self.described = len(self._held)  # images, in the latest frame
         self._engine.run([0])  # the first run is slow, and should not be the first frame's
 
-    def crop(self) -> None:
-        """Takes its images from the current frame and labels."""
-        self._image.feed(self._engine.inputs["images"], self._scale)
+    @property
+    def vectors(self) -> Buffer:
+        """float32 (k + 1, D), the scene first."""
+        return self._engine.outputs["vectors"]
 
-    def describe(self, visible: np.ndarray, time: float) -> np.ndarray:
-        """float32 (k + 1, D), the scene first, for objects that are `visible` (k) at `time` in seconds."""
-        engine, due = self._engine, np.ones(len(self._vectors), bool)
-        if self._reuse:
-            due = self._reuse.due(engine.inputs["images"].host, np.append(True, visible), time)
+    def write_to(self, vectors: Buffer) -> None:
+        self._engine.bind("vectors", vectors)
+
+    def crop(self, window: Window | None = None) -> None:
+        """Takes its images from the current frame and labels."""
+        self._image.feed(self._engine.inputs["images"], self._scale, window)
+
+    def describe(self, visible: np.ndarray, time: float) -> None:
+        """Fills `vectors`. Which objects are `visible` (k), and the `time` in seconds, matter only to reuse."""
+        if self._reuse is None:
+            return self._engine.run()
+        due = self._reuse.due(self._engine.inputs["images"].host, np.append(True, visible), time)
         self.described = int(due.sum())
         if self.described:
-            engine.run(np.flatnonzero(due).tolist())
-        new = engine.outputs["vectors"].download()[due]
-        if self._reuse:
-            self._reuse.settle(due, self._vectors[due], new)
-        self._vectors[due] = new
-        return self._vectors.copy()
+            self._engine.run(np.flatnonzero(due).tolist())
+        self._reuse.settle(due, self._held[due], new := self.vectors.host[due])
+        self._held[due] = new
+        self.vectors.host[:] = self._held
+
+    def slots(
+        self,
+        names: tuple[str, ...],
+        rgb: np.ndarray,
+        labels: np.ndarray,
+        time: float = 0.0,
+        window: Window | None = None,
+    ) -> Slots:
+        """All of that, for labels that were made elsewhere."""
+        self._image.show(rgb)
+        self._image.labels.upload(labels)
+        self.crop(window)
+        self.describe((where := where_of(labels, len(names)))[:, -1] > 0, time)
+        return Slots(names, labels, where, self.vectors.download().copy())
 
     def reset(self) -> None:
         if self._reuse:

@@ -15,7 +15,8 @@ class Sam:
     def __init__(self, files: Files, image: Image) -> None:
         self._image = image
         self._encoder = image.backend.load(files, "sam_encoder")
-        self._decoder = image.backend.load(files, "sam_decoder", embedding=self._encoder.outputs["embedding"])
+        self._decoder = image.backend.load(files, "sam_decoder")
+        self._decoder.bind("embedding", self._encoder.outputs["embedding"])
         self.mask_shape: tuple[int, ...] = self._decoder.outputs["logits"].host.shape[2:]
 
     def look(self) -> None:

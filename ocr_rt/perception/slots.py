@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
+
+from ocr_rt import _kernels
+
+WHERE = 10  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,16 +16,33 @@ class Slots:
 
     names: tuple[str, ...]
     labels: np.ndarray  # uint8 (H, W): 0 for the background, i + 1 for names[i]
-    boxes: np.ndarray  # float32 (k, 4): x0, y0, x1, y1 in pixels
-    centroids: np.ndarray  # float32 (k, 2): x, y in pixels
-    areas: np.ndarray  # float32 (k): pixels
-    scene: np.ndarray  # float32 (D)
-    what: np.ndarray  # float32 (k, D)
+    where: np.ndarray  # float32 (k, WHERE): centroid, box, size, direction and visibility; see `measure_labels`
+    vectors: np.ndarray  # float32 (k + 1, D): the scene's, then each object's
+
+    @property
+    def scene(self) -> np.ndarray:
+        """float32 (D)"""
+        return self.vectors[0]
+
+    @property
+    def what(self) -> np.ndarray:
+        """float32 (k, D)"""
+        return self.vectors[1:]
 
     @property
     def visible(self) -> np.ndarray:
         """bool (k)"""
-        return self.areas > 0
+        return self.where[:, -1] > 0
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """float32 (k, 4): x0, y0, x1, y1 in pixels"""
+        return _in_pixels(self.where, self.labels)[0]
+
+    @property
+    def centroids(self) -> np.ndarray:
+        """float32 (k, 2): x, y in pixels"""
+        return _in_pixels(self.where, self.labels)[1]
 
     @cached_property
     def masks(self) -> np.ndarray:
@@ -34,15 +54,17 @@ def masks_of(labels: np.ndarray, count: int) -> np.ndarray:
     return labels == np.arange(1, count + 1, dtype=np.uint8)[:, None, None]
 
 
+def where_of(labels: np.ndarray, count: int) -> np.ndarray:
+    """`Slots.where`, for labels 1 to `count`."""
+    _kernels.measure_labels(labels, where := np.empty((count, WHERE), np.float32))
+    return where
+
+
 def measure(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The boxes, centroids and areas of labels 1 to `count`."""
-    boxes, centroids, areas = (np.zeros(shape, np.float32) for shape in ((count, 4), (count, 2), count))
-    for index in range(count):
-        mask = (labels == index + 1).view(np.uint8)
-        x, y, width, height = cv2.boundingRect(mask)
-        if width:
-            moments = cv2.moments(mask[y : y + height, x : x + width])
-            areas[index] = area = moments["m00"]
-            boxes[index] = x, y, x + width, y + height
-            centroids[index] = x + 0.5 + moments["m10"] / area, y + 0.5 + moments["m01"] / area
-    return boxes, centroids, areas
+    """Their boxes, centroids and areas, in pixels."""
+    return _in_pixels(where_of(labels, count), labels)
+
+
+def _in_pixels(where: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    size = np.array(labels.shape[::-1], np.float32)
+    return np.rint(where[:, 2:6] * np.tile(size, 2)), where[:, :2] * size, np.rint(where[:, 6] ** 2 * labels.size)

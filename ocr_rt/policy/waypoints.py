@@ -13,7 +13,9 @@ class Waypoint:
 
 @dataclass(frozen=True, eq=False)
 class Waypoints:
-    """The way up to the next change of the gripper, from its beginning. Entry i keeps its meaning until then."""
+    """Keyframes are the way up to the next change of the gripper, from its beginning, and entry i keeps its meaning
+    until then. Steps have a `period`: entry i is due i + 1 periods after the observation."""
 
     points: tuple[Waypoint, ...]
     done: bool  # whether the last of them ends the task
+    period: float | None = None  # s

@@ -1,6 +1,6 @@
 """The simulated camera."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import mujoco
@@ -9,27 +9,41 @@ from scipy.spatial.transform import Rotation
 
 from ocr_rt.errors import SetupError
 from ocr_rt.observation import Frame
-from ocr_rt.rig import CameraCalibration
+from ocr_rt.rig import CameraSpec, Intrinsics, Point
 
 WIDTH, HEIGHT = 640, 480
 NOISE = 2.5  # standard deviation, in grey levels
 _FIELD_OF_VIEW = 42.0  # degrees, vertically; a RealSense D435's
-VIEWS = {"front": ((1.08, 0.0, 0.55), (0.48, 0.0, 0.07))}  # from where, at what
+Views = Mapping[str, tuple[Point, Point]]  # from where, at what
 
 
-def add_cameras(spec: mujoco.MjSpec) -> None:
+def add_cameras(spec: mujoco.MjSpec, views: Views) -> None:
     spec.visual.global_.offwidth, spec.visual.global_.offheight = WIDTH, HEIGHT
     spec.visual.quality.offsamples = 0
-    for name, (position, subject) in VIEWS.items():
+    for name, (position, subject) in views.items():
         forward = np.subtract(subject, position)
         right = np.cross(forward, [0, 0, 1])
         axes = [*right, *np.cross(right, forward)]
         spec.worldbody.add_camera(name=name, pos=position, xyaxes=axes, fovy=_FIELD_OF_VIEW)
 
 
+def view_spec(model: mujoco.MjModel, view: str, with_depth: bool) -> CameraSpec:
+    focal, camera = HEIGHT / 2 / np.tan(np.radians(_FIELD_OF_VIEW) / 2), model.camera(view)
+    opencv = Rotation.from_quat(np.roll(camera.quat, -1)) * Rotation.from_euler("x", np.pi)
+    return CameraSpec(
+        name=view,
+        device=f"sim:{view}",
+        width=WIDTH,
+        height=HEIGHT,
+        intrinsics=Intrinsics(fx=focal, fy=focal, cx=(WIDTH - 1) / 2, cy=(HEIGHT - 1) / 2),
+        depth_scale=0.001 if with_depth else None,
+        mount_from_camera=(*camera.pos, *opencv.as_quat()),
+    )
+
+
 class SimCamera:
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, view: str, with_depth: bool) -> None:
-        self.name, self._data, self._with_depth = view, data, with_depth
+        self.name, self._data, self.spec = view, data, view_spec(model, view, with_depth)
         try:
             self._renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
         except Exception as error:  # each OpenGL library has errors of its own
@@ -42,20 +56,6 @@ class SimCamera:
         # Drawing fresh noise would cost as much as the frame; a random stretch of this serves as well.
         self._noise = np.rint(self._random.normal(0, NOISE, 2 * HEIGHT * WIDTH * 3)).astype(np.int8)
 
-        focal = HEIGHT / 2 / np.tan(np.radians(_FIELD_OF_VIEW) / 2)
-        camera = model.camera(view)
-        opencv = Rotation.from_quat(np.roll(camera.quat, -1)) * Rotation.from_euler("x", np.pi)
-        self.calibration = CameraCalibration(
-            name=view,
-            width=WIDTH,
-            height=HEIGHT,
-            fx=focal,
-            fy=focal,
-            cx=(WIDTH - 1) / 2,
-            cy=(HEIGHT - 1) / 2,
-            base_from_camera=(*camera.pos, *opencv.as_quat()),
-        )
-
     def seed(self, random: np.random.Generator) -> None:
         self._random = random
 
@@ -65,7 +65,7 @@ class SimCamera:
         clean = renderer.render()
         noise = self._noise[self._random.integers(clean.size) :][: clean.size].reshape(clean.shape)
         depth = None
-        if self._with_depth:
+        if self.spec.depth_scale:
             renderer.enable_depth_rendering()
             depth = renderer.render()
             renderer.disable_depth_rendering()

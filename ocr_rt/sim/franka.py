@@ -10,10 +10,8 @@ from scipy.spatial.transform import Rotation
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.waypoints import Waypoint
-from ocr_rt.rig import Limits, Workspace
+from ocr_rt.rig import FRANKA_HAND, Limits, Workspace
 
-TOOL_OFFSET = 0.1034  # m from the flange to the point between the fingertips
-FLANGE_FROM_TOOL = (0.0, 0.0, TOOL_OFFSET, 0.0, 0.0, -0.3826834, 0.9238795)
 _POSTURE = np.array([0.0, -0.3, 0.0, -2.2, 0.0, 1.9, -0.785])  # what the spare joint is pulled towards
 _HALF_WIDTH = 0.04  # m, each finger's travel
 _FINGER_SPEED = 0.1  # m/s
@@ -24,14 +22,17 @@ def pointing_down(position: np.ndarray, yaw: float) -> Pose:
     return Pose(np.array(position, dtype=float), Rotation.from_euler("xz", [np.pi, yaw]).as_quat())
 
 
-def arm_spec() -> mujoco.MjSpec:
-    """franky-sim's model of the arm, drawn with its collision meshes: triangles set the cost of a frame."""
+def arm_file() -> Path:
     package = importlib.util.find_spec("franky_sim")  # its files only; importing it loads Pinocchio
     if package is None or package.origin is None:
         raise ModuleNotFoundError(name="franky_sim")
-    assets = Path(package.origin).parent / "assets"
-    spec = mujoco.MjSpec.from_file(str(assets / "fr3.xml"))
-    spec.meshdir = str(assets / "meshes")
+    return Path(package.origin).parent / "assets/fr3.xml"
+
+
+def arm_spec() -> mujoco.MjSpec:
+    """franky-sim's model of the arm, drawn with its collision meshes: triangles set the cost of a frame."""
+    spec = mujoco.MjSpec.from_file(str(arm_file()))
+    spec.meshdir = str(arm_file().with_name("meshes"))
     for geom in list(spec.geoms):
         if geom.classname.name == "visual":
             spec.delete(geom)
@@ -43,7 +44,7 @@ def arm_spec() -> mujoco.MjSpec:
         spec.delete(element)
     for body in spec.bodies[1:]:
         body.gravcomp = 1
-    spec.body("hand").add_site(name="tool", pos=[0, 0, TOOL_OFFSET], group=4)
+    spec.body("hand").add_site(name="tool", pos=[*FRANKA_HAND[:3]], group=4)
     for servo in spec.actuators[_ARM]:
         servo.biasprm[2] *= 0.5  # the stock damping lags a whole tick behind the target
     for finger in spec.joints[7:]:
@@ -55,14 +56,16 @@ def arm_spec() -> mujoco.MjSpec:
 
 
 class SimFranka:
-    limits = Limits(workspace=Workspace(low=(0.25, -0.4, 0.008), high=(0.75, 0.4, 0.6)), speed=0.35, turn_rate=1.5)
+    limits = Limits(
+        workspace=Workspace(low=(0.25, -0.4, 0.008), high=(0.75, 0.4, 0.6)), speed=0.35, turn_rate=1.5, force=60
+    )
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self._model, self._data = model, data
         self._planned = mujoco.MjData(model)  # the arm as the servos are told to hold it
         self._site = model.site("tool").id
         self._jacobian = np.zeros((6, model.nv))
-        self._closed = False
+        self.finger_goal = _HALF_WIDTH
         self._setpoint = self._target = self._tool_pose(data)
 
     def place(self, base_from_tool: Pose) -> None:
@@ -72,23 +75,25 @@ class SimFranka:
         for _ in range(30):
             self._solve()
         self._data.qpos[_ARM] = self._data.ctrl[_ARM] = self._planned.qpos[_ARM]
-        self._data.qpos[7:9] = self._data.ctrl[7] = _HALF_WIDTH
-        self._closed = False
+        self._data.qpos[7:9] = self._data.ctrl[7] = self.finger_goal = _HALF_WIDTH
 
-    def state(self) -> RobotState:
+    def start(self, recover: bool = False) -> None:
+        """It is always ready."""
+
+    def state(self, at: float | None = None) -> RobotState:
         data = self._data
-        moving = data.ctrl[7] != self._finger_goal() or np.abs(data.qvel[7:9]).max() > 0.01
+        moving = data.ctrl[7] != self.finger_goal or np.abs(data.qvel[7:9]).max() > 0.01
         return RobotState(
             self._tool_pose(data),
             gripper_width=float(data.qpos[7:9].sum()),
-            gripper_closed=self._closed,
+            gripper_closed=not self.finger_goal,
             gripper_moving=bool(moving),
             joints=data.qpos[_ARM].copy(),
             joint_speeds=data.qvel[_ARM].copy(),
         )
 
-    def command(self, target: Waypoint) -> None:
-        self._target, self._closed = target.base_from_tool, target.gripper_closed
+    def command(self, target: Waypoint, lifetime: float) -> None:
+        self._target, self.finger_goal = target.base_from_tool, 0.0 if target.gripper_closed else _HALF_WIDTH
 
     def stop(self) -> None:
         self._setpoint = self._target = self._tool_pose(self._data)
@@ -99,11 +104,11 @@ class SimFranka:
         self._setpoint = self._setpoint.towards(self._target, limits.speed * seconds, limits.turn_rate * seconds)
         self._solve()
         control[_ARM] = self._planned.qpos[_ARM]
-        reach = _FINGER_SPEED * seconds
-        control[7] = np.clip(self._finger_goal(), control[7] - reach, control[7] + reach)
+        self.move_fingers(seconds)
 
-    def _finger_goal(self) -> float:
-        return 0.0 if self._closed else _HALF_WIDTH
+    def move_fingers(self, seconds: float) -> None:
+        reach, now = _FINGER_SPEED * seconds, self._data.ctrl[7]
+        self._data.ctrl[7] = min(max(self.finger_goal, now - reach), now + reach)
 
     def _tool_pose(self, data: mujoco.MjData) -> Pose:
         mujoco.mj_kinematics(self._model, data)

@@ -1,15 +1,17 @@
 """A task's scene, and the clock that moves it."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
 from ocr_rt.errors import choose
-from ocr_rt.rig import Rig
-from ocr_rt.sim.camera import VIEWS, SimCamera, add_cameras
-from ocr_rt.sim.franka import FLANGE_FROM_TOOL, SimFranka, arm_spec, pointing_down
-from ocr_rt.sim.task import TASKS
+from ocr_rt.policy.inputs import same_words
+from ocr_rt.rig import FRANKA_HAND, Rig
+from ocr_rt.sim.camera import SimCamera, add_cameras
+from ocr_rt.sim.franka import SimFranka, arm_spec, pointing_down
+from ocr_rt.sim.tasks import TASKS
 
-RATE_HZ = 10.0
 # Layouts come from separate random streams, so that no seed can evaluate a policy on one that it was shown.
 DEMONSTRATION, EVALUATION = 0, 1
 _SERVO_PERIOD = 0.02  # s
@@ -22,35 +24,67 @@ class World:
 
     name = "lock-step"
 
-    def __init__(self, task: str, view: str = "front", with_depth: bool = False) -> None:
+    def __init__(self, task: str, views: Sequence[str] = ("front",), with_depth: bool = False) -> None:
         self.task = TASKS[choose("--task", task, TASKS)]()
         spec = arm_spec()
         _add_room(spec)
-        add_cameras(spec)
+        add_cameras(spec, self.task.views)
         self.task.furnish(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.robot = SimFranka(self.model, self.data)
-        self.camera = SimCamera(self.model, self.data, choose("The view", view, VIEWS), with_depth)
+        known = self.task.views
+        self.cameras = {
+            view: SimCamera(self.model, self.data, choose("The view", view, known), with_depth) for view in views
+        }
         self.rig = Rig(
             robot="fr3",
             sim_task=task,
-            flange_from_tool=FLANGE_FROM_TOOL,
+            flange_from_tool=FRANKA_HAND,
             limits=self.robot.limits,
-            camera=self.camera.calibration,
+            home=tuple(pointing_down(_START.mean(axis=0), 0.0).vector),
+            cameras=tuple(camera.spec for camera in self.cameras.values()),
         )
         self._disturbance: np.random.Generator | None = None
 
-    def reset(self, stream: int, seed: int, episode: int, disturb: bool = False) -> None:
-        layout, noise, disturbance = np.random.default_rng([stream, seed, episode]).spawn(3)
+    @property
+    def camera(self) -> SimCamera:
+        """The first."""
+        return next(iter(self.cameras.values()))
+
+    def reset(self, stream: int, seed: int, episode: int, disturb: bool = False, instruction: str = "") -> None:
         mujoco.mj_resetData(self.model, self.data)
-        self.task.lay_out(self.data, layout)
+        layout, noise, disturbance = self.lay_out(stream, seed, episode, instruction)
         self.robot.place(pointing_down(layout.uniform(*_START), 0.0))
-        self.camera.seed(noise)
+        for camera in self.cameras.values():
+            camera.seed(noise)
         self._disturbance = None
         self.sleep_until(0.5)  # the objects settle
         self.data.time = 0.0
         self._disturbance = disturbance if disturb else None
+
+    def lay_out(self, stream: int, seed: int, episode: int, instruction: str) -> list[np.random.Generator]:
+        """The objects alone. With no `instruction`, the task's own take turns. Returns the episode's random streams."""
+        known = self.task.instructions
+        if instruction and len(known) > 1:
+            instruction = choose("--instruction", same_words(instruction), known)
+        self.task.instruction = instruction or known[(seed + episode) % len(known)]
+        streams = np.random.default_rng([stream, seed, episode]).spawn(3)
+        self.task.lay_out(self.data, streams[0])
+        self.data.qvel[self.data.joint(next(iter(self.task.props))).id :] = 0  # each of the arm's joints has one value
+        return streams
+
+    def snapshot(self) -> dict[str, list[float]]:
+        """All that another World of this task needs to look the same."""
+        return {
+            "positions": self.data.qpos.tolist(),
+            "colours": self.model.geom_rgba.ravel().astype(float).round(4).tolist(),
+        }
+
+    def show(self, positions: list[float], colours: list[float]) -> None:
+        self.data.qpos[:], self.model.geom_rgba.flat = positions, colours
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_camlight(self.model, self.data)
 
     def now(self) -> float:
         return self.data.time
@@ -75,7 +109,8 @@ class World:
         return True
 
     def close(self) -> None:
-        self.camera.close()
+        for camera in self.cameras.values():
+            camera.close()
 
 
 def _add_room(spec: mujoco.MjSpec) -> None:

@@ -1,0 +1,1 @@
+"""Checks of the Franka driver, over libfranka's real protocol, against simulators on loopback."""

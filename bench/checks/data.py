@@ -1,0 +1,82 @@
+"""LeRobot's own loader on a recording, and a Ray cluster on ten times the episodes."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import threading
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from ocr_rt.episodes.source import open_source
+
+from ..ray_nodes import two_nodes
+from . import Bench, Checks, Row, at_most
+
+# Beside this environment's torch, which is newer than LeRobot asks for and too large to install twice.
+_LEROBOT = "lerobot==0.4.4"
+_ITS_NEEDS = (
+    "datasets<5 huggingface-hub<0.36 accelerate jsonlines draccus==0.10.0 deepdiff einops termcolor imageio av<16"
+)
+_LOAD = """
+import sys
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+data = LeRobotDataset("local/recording", root=sys.argv[1], video_backend="pyav")
+item = data[len(data) - 1]
+print(data.num_episodes, len(data), *item["observation.images.front"].shape, *item["action"].shape, item["task"])
+"""
+
+
+def checks(bench: Bench, plan: Path) -> Checks:
+    def recording() -> Path:
+        if not (folder := bench.folder / "two").exists():
+            bench.seconds("ocr_rt", "record", "-o", folder, "--episodes", 2)
+        return folder
+
+    def lerobot() -> list[Row]:
+        frames = sum(episode.first.frames for episode in open_source(recording()).episodes.values())
+        python = (venv := bench.folder.absolute() / "lerobot") / "bin/python"
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        (next(venv.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
+        for packages in ["--no-deps", _LEROBOT], _ITS_NEEDS.split():
+            subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *packages], check=True)
+        offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(venv / "cache")}
+        said = subprocess.run(
+            [python, "-c", _LOAD, recording()], env=offline, stdout=subprocess.PIPE, text=True
+        ).stdout.strip()
+        return [(said == f"2 {frames} 3 480 640 8 put the rubbish in the bin", f"its loader gives: {said}")]
+
+    def scaling() -> list[Row]:
+        video, figures = open_source(recording()).first.path, []
+        with TemporaryDirectory() as temporary, two_nodes() as address:
+            for count in 2, 20:
+                (source := Path(temporary) / f"{count} videos").mkdir()
+                for number in range(count):
+                    shutil.copy(video, source / f"{number}.mp4")
+                peaks, over = [0], threading.Event()
+                threading.Thread(target=_watch_memory, args=(peaks, over)).start()
+                try:
+                    seconds = bench.seconds(
+                        "ocr_rt", "encode", source, "--engine", plan, "-o", f"{source} out", "--ray", address
+                    )
+                finally:
+                    over.set()
+                figures.append((seconds, max(peaks)))
+        (few_seconds, few_bytes), (seconds, peak) = figures
+        return [
+            at_most(f"{few_seconds:.0f} s, then {seconds:.0f} s; times the time", seconds / few_seconds, 10),
+            at_most(f"{few_bytes / 1e6:.0f} MB, then {peak / 1e6:.0f} MB; times the memory", peak / few_bytes, 1.05),
+        ]
+
+    return {"lerobot-loader": lerobot, "ray-scaling": scaling}
+
+
+def _watch_memory(peaks: list[int], over: threading.Event) -> None:
+    """Of every process that this one started, and theirs."""
+    while not over.wait(0.25):
+        with suppress(psutil.Error):
+            peaks.append(sum(each.memory_info().rss for each in psutil.Process().children(recursive=True)))

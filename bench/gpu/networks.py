@@ -1,0 +1,150 @@
+"""The real architectures with seeded random weights, and each back end's results against torch's FP32 on the CPU."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import timm
+import torch
+from segment_anything import sam_model_registry
+from segment_anything.modeling import Sam
+from transformers import Dinov2Config, Dinov2Model
+
+from ocr_rt.engines.backend import Backend
+from ocr_rt.export import pretrained_graphs
+from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.models.student import Student, StudentScores
+from ocr_rt.export.onnx_export import Form, unchecked_onnx
+from ocr_rt.manifest import Manifest, PerceptionSpec, PolicySpec, Shortcuts
+from ocr_rt.observation import Frame
+from ocr_rt.perception.image import IMAGENET
+from ocr_rt.perception.slots import WHERE
+from ocr_rt.plan import Plan, graph_file
+from ocr_rt.program import Program
+from ocr_rt.rig import FRANKA_HAND, UNLIMITED, Rig
+
+from ..checks import Row, at_most
+from ..kernel_cases import discs, stock_crop, stock_where
+
+HEIGHT, WIDTH, OBJECTS = 480, 640, 3
+LOOP_GRAPHS, DETECT_GRAPHS = ("student", "describer", "policy"), ("sam_encoder", "sam_decoder", "dino")
+_TOLERANCE = {"fp32": 2e-3, "fp16": 2e-2}  # relative
+
+
+def random_sam() -> Sam:
+    torch.manual_seed(0)
+    sam = sam_model_registry["vit_b"]().eval()
+    torch.nn.init.ones_(sam.mask_decoder.iou_prediction_head.layers[-1].bias)  # so that its masks are looked at
+    return sam
+
+
+def random_policy(objects: int) -> Form:
+    """Its time is a trained one's."""
+    shapes = {"vectors": (1, objects + 1, 1024), "where": (1, objects, WHERE), "state": (11,)}
+    data = {name: torch.rand(8, *shape) for name, shape in (shapes | {"places": (2, 9), "flags": (1, 2)}).items()}
+    return Form(Policy("attention", data).eval(), {name: data[name][:1] for name in shapes}, ["places", "flags"])
+
+
+@cache
+def form(graph: str) -> Form:
+    torch.manual_seed(0)
+    if graph == "student":
+        student = Student(OBJECTS, pretrained=False)
+        torch.nn.init.normal_(student.edges.weight, 0, 2)  # so that it claims some pixels
+        return Form(StudentScores(student).eval(), {"image": torch.randn(1, 3, HEIGHT // 2, WIDTH // 2)}, ["scores"])
+    if graph == "describer":
+        model = timm.create_model("resnet50_clip", zero_init_last=False)
+        for module in model.modules():
+            module.momentum = 1.0 if isinstance(module, torch.nn.BatchNorm2d) else None
+        with torch.no_grad():  # batch statistics keep its values in a trained one's range
+            model(stock_crop(torch.from_numpy(frames()[0]), torch.from_numpy(discs(1, HEIGHT, WIDTH)[0])))
+        return pretrained_graphs.describer_form(model.eval(), OBJECTS)
+    if graph == "dino":
+        config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+        return pretrained_graphs.dino_form(Dinov2Model(config).eval(), HEIGHT, WIDTH)
+    return (
+        random_policy(OBJECTS) if graph == "policy" else pretrained_graphs.sam_form(graph, random_sam(), HEIGHT, WIDTH)
+    )
+
+
+@cache
+def frames() -> list[np.ndarray]:
+    """Discs on a noisy ground, a little further on in each."""
+    random = np.random.default_rng(0)
+    scene = 60 + np.einsum("nhw,nc->hwc", discs(6, HEIGHT, WIDTH), random.uniform(0, 90, (6, 3)))
+    return [
+        (np.roll(scene, 9 * n, 1) + random.normal(0, 3, scene.shape)).clip(0, 255).astype(np.uint8) for n in range(8)
+    ]
+
+
+@cache
+def plan(graphs: tuple[str, ...] = LOOP_GRAPHS) -> Plan:
+    names, sizes = tuple(map(str, range(OBJECTS))), {"width": WIDTH, "height": HEIGHT}
+    perception = PerceptionSpec(
+        id="",
+        objects=names,
+        locator="distilled",
+        what="random",
+        what_normalisation=IMAGENET,
+        cameras=("camera",),
+        **sizes,
+    )
+    policy = PolicySpec(
+        kind="attention", perception_id="", actions="keyframes", rate_hz=10, episodes=1, held_back_error=None
+    )
+    manifest = Manifest(
+        perception=perception, policy=policy, rig=Rig(robot="fr3", flange_from_tool=FRANKA_HAND, limits=UNLIMITED)
+    )
+    return Plan(manifest, {graph_file(graph): unchecked_onnx(*form(graph)) for graph in graphs})
+
+
+def at(backend: Backend, precision: str) -> Backend:
+    graphs = (graph for graph in LOOP_GRAPHS + DETECT_GRAPHS if precision in backend.precisions(graph))
+    backend.shortcuts = Shortcuts(precisions=dict.fromkeys(graphs, precision))
+    return backend
+
+
+@torch.no_grad()
+def against_fp32(backend: Backend) -> Iterator[Row]:
+    for precision, tolerance in _TOLERANCE.items():
+        yield from _program(at(backend, precision), f"{backend.name} at {precision}", tolerance)
+    for graph in DETECT_GRAPHS:
+        engine, (model, inputs, outputs) = at(backend, "fp16").load(plan(DETECT_GRAPHS).files, graph), form(graph)
+        for name, values in inputs.items():
+            engine.inputs[name].upload(values.numpy())
+        engine.run()
+        expected = results if isinstance(results := model(*inputs.values()), tuple) else [results]
+        error = max(_error(engine.outputs[name].download(), each) for name, each in zip(outputs, expected, strict=True))
+        yield at_most(f"{backend.name}, {graph}: error", error, _TOLERANCE[backend.shortcuts.precision(graph)])
+
+
+def _program(backend: Backend, label: str, tolerance: float) -> Iterator[Row]:
+    """Through the CUDA graph, on frames other than the one that it was captured with. Each stage is compared on the
+    device's own inputs to it."""
+    from ocr_rt import _kernels
+    from ocr_rt.perception.image import resize_input
+
+    program, state, errors = Program(plan(), backend), np.linspace(0, 1, 11, dtype=np.float32), []
+    for rgb in frames()[:2]:
+        program.run("action", {"camera": Frame(rgb)}, {"state": state})
+        found, labels = program.views["camera"].slots(), np.empty((HEIGHT, WIDTH), np.uint8)
+        scores = form("student").model(torch.from_numpy(resize_input(rgb, HEIGHT // 2, WIDTH // 2)))
+        _kernels.paint_labels(scores.numpy(), labels, rgb)
+        seen = torch.from_numpy(found.labels)
+        vectors = form("describer").model(stock_crop(torch.from_numpy(rgb), seen))
+        given = (torch.from_numpy(each) for each in (found.vectors[None, None], found.where[None, None], state[None]))
+        wrong = (found.labels != labels).sum() / max(1, np.count_nonzero(labels))
+        places = _error(program.results["places"], form("policy").model(*given)[0][0])
+        errors.append([wrong, _error(found.where, stock_where(seen)), _error(found.vectors, vectors), places])
+    limits = {
+        "labels": 2.5 * tolerance,
+        "where": _TOLERANCE["fp32"],
+        "vectors": tolerance,
+        "waypoints": _TOLERANCE["fp32"],
+    }
+    for (name, limit), error in zip(limits.items(), np.max(errors, axis=0), strict=True):
+        yield at_most(f"{label}, {name}: error", error, limit)
+
+
+def _error(actual: np.ndarray, expected: torch.Tensor) -> float:
+    return float(np.linalg.norm(actual - expected.numpy()) / max(float(expected.norm()), 1e-9))

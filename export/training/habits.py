@@ -1,0 +1,51 @@
+"""What the demonstrations say about a normal run. The safety checks hold a policy to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ocr_rt.control.view_check import pack_view, view_file
+from ocr_rt.episodes.source import sample_frames
+from ocr_rt.manifest import Habits
+from ocr_rt.plan import Files
+from ocr_rt.rig import Workspace
+
+from .targets import Arrays, Lesson
+
+_WORKSPACE_MARGIN = 0.05  # m
+_VIEW_FRAMES = 15
+
+
+def habits_of(lessons: Sequence[Lesson], encoded: Sequence[Arrays], fps: float) -> Habits:
+    episodes = [lesson.demonstration.states for lesson in lessons]
+    positions = np.array([state.base_from_tool.position for states in episodes for state in states])
+    starts = np.array([states[0].base_from_tool.position for states in episodes])
+    typical = np.linalg.norm(starts - np.median(starts, axis=0), axis=1).argmin()
+    unseen = [_longest_unseen(lesson, arrays.get("where")) for lesson, arrays in zip(lessons, encoded, strict=True)]
+    low, high = positions.min(axis=0) - _WORKSPACE_MARGIN, positions.max(axis=0) + _WORKSPACE_MARGIN
+    return Habits(
+        workspace=Workspace(low=tuple(low), high=tuple(high)),
+        start=tuple(episodes[typical][0].base_from_tool.vector),
+        starts_closed=episodes[typical][0].gripper_closed,
+        longest_episode=max(map(len, episodes)) / fps,
+        narrowest_grip=min(state.gripper_width for states in episodes for state in states),
+        longest_unseen=tuple(np.max(unseen, axis=0) / fps),
+    )
+
+
+def _longest_unseen(lesson: Lesson, where: np.ndarray | None) -> list[int]:
+    """For each object, the most frames from one sample in which some camera sees it to the next."""
+    frames, end = np.array(lesson.frames), len(lesson.demonstration.states)
+    return (
+        []
+        if where is None
+        else [int(np.diff([0, *frames[seen], end]).max()) for seen in where[..., -1].max(axis=1).T > 0]
+    )
+
+
+def views_of(lessons: Sequence[Lesson], cameras: Sequence[str]) -> Files:
+    """For each camera, the median of frames from all through the demonstrations: the scene, less what moves."""
+    views = zip(*(lesson.demonstration.episode.views.values() for lesson in lessons), strict=True)
+    return {
+        view_file(name): pack_view(sample_frames(each, _VIEW_FRAMES)) for name, each in zip(cameras, views, strict=True)
+    }

@@ -1,0 +1,33 @@
+"""What a reader says of a source, before any episode is opened."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.recording import Setup
+
+Columns = Mapping[str, np.ndarray]  # by LeRobot's names, each float64 (T, n)
+
+
+@dataclass(frozen=True)
+class Episode:
+    views: Mapping[str, Footage]  # by camera
+    instruction: str = ""
+    columns: Callable[[], Columns] | None = None  # reads what the robot did
+
+    @property
+    def first(self) -> Footage:
+        return next(iter(self.views.values()))
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    kind: str
+    cameras: Sequence[str]
+    total: int  # of episodes
+    open: Callable[[int, Sequence[str]], Episode]  # with those cameras; FileNotFoundError if it is absent
+    has_depth: bool = False
+    setup: Setup | None = None  # of a recording
+    declared: Mapping[str, str] = field(default_factory=dict)  # the conventions that its format fixes

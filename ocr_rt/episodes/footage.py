@@ -1,0 +1,63 @@
+"""One camera's frames in one episode, however they are stored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from ocr_rt.errors import SourceError
+from ocr_rt.manifest import MAX_SIDE
+from ocr_rt.observation import Frame
+
+T = TypeVar("T")
+
+THUMBNAIL = 80, 60
+
+
+@dataclass(frozen=True)
+class Footage(ABC):
+    path: Path
+    width: int
+    height: int
+    fps: float
+    frames: int
+
+    @property
+    @abstractmethod
+    def checksum(self) -> str:
+        """Of its content, whatever its name."""
+
+    @abstractmethod
+    def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """The frames with these increasing numbers. Their times are seconds since the first."""
+
+    def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """Their pixels alone, each uint8 (H, W, 3)."""
+        return (frame.rgb for frame in self.frames_at(numbers))
+
+    def thumbnails(self) -> Iterator[np.ndarray]:
+        """Every frame, small and grey."""
+        for rgb in self.read(range(self.frames)):
+            yield cv2.cvtColor(cv2.resize(rgb, THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+
+
+def pick(path: Path, timed: Iterable[tuple[float, T]], numbers: Iterable[int]) -> Iterator[tuple[float, T]]:
+    """Those with these increasing numbers, with their times since the first of all."""
+    items, first = enumerate(timed), 0.0
+    for wanted in numbers:
+        for number, (time, item) in items:
+            first = first if number else time
+            if number == wanted:
+                yield time - first, item
+                break
+        else:
+            raise SourceError(f"{path} cannot be read: frame {wanted} cannot be decoded. Copy it again.")
+
+
+def require_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise SourceError(f"{path} is {width}x{height}, and the limit is {MAX_SIDE} pixels a side. Scale it down.")

@@ -1,0 +1,106 @@
+"""Reading LeRobot's data sets, v2 and v3. A recording is one of them."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ocr_rt.episodes.catalogue import Catalogue, Columns, Episode
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.pictures import Pictures
+from ocr_rt.episodes.recording import COLUMNS, IMAGES, INFO, SETUP, read_setup
+from ocr_rt.episodes.video import Video
+from ocr_rt.errors import SourceError
+
+MAX_EPISODES = 1_000_000
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException)
+
+
+def lerobot(folder: Path) -> Catalogue:
+    setup = read_setup(folder) if (folder / SETUP).exists() else None
+    try:
+        reader = _Reader(folder)
+    except (OSError, *_DAMAGE) as error:
+        raise SourceError(f"{folder}'s LeRobot metadata cannot be read ({error!r}). Copy it again.") from error
+    has_depth = setup is not None and any(camera.depth_scale for camera in setup.rig.cameras)
+    kind = "recording" if setup else f"LeRobot {reader.info['codebase_version']} data set"
+    return Catalogue(kind, list(reader.keys), reader.total, reader.episode, has_depth, setup)
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._open_video = folder, cache(Video.open)  # v3 packs many episodes into one file
+        self.info = info = json.loads((folder / INFO).read_bytes())
+        self._fps, self.total, version = float(info["fps"]), int(info["total_episodes"]), info["codebase_version"]
+        if not version.startswith(("v2.", "v3.")):
+            raise SourceError(f"{folder} is a LeRobot {version} data set. v2 and v3 can be read.")
+        if not (self.total <= MAX_EPISODES and 0 < self._fps <= 1000):
+            raise SourceError(f"{folder} claims {self.total} episodes at {self._fps:g} fps, which is past the limits.")
+        pictured = (key for key, feature in info["features"].items() if feature["dtype"] in ("video", "image"))
+        self.keys = {key.removeprefix(IMAGES): key for key in pictured}
+        rows: list[dict[str, Any]] = []
+        if version.startswith("v2."):
+            rows = [json.loads(line) for line in (folder / "meta/episodes.jsonl").read_bytes().splitlines() if line]
+        for path in folder.glob("meta/episodes/*/[!.]*.parquet"):
+            try:
+                wanted = [name for name in pq.read_schema(path).names if not name.startswith("stats/")]
+                rows += pq.ParquetFile(path).read(wanted).to_pylist()
+            except pa.ArrowException:
+                continue  # its episodes are named when they are opened
+        self._rows = {row["episode_index"]: row for row in rows}
+
+    def episode(self, index: int, cameras: Sequence[str]) -> Episode:
+        if index not in self._rows:
+            raise FileNotFoundError
+        try:
+            row = self._rows[index]
+            table = self._path("data_path", "data", index)
+            views = {name: self._footage(index, self.keys[name], table) for name in cameras}
+            return Episode(views, str(next(iter(row.get("tasks") or []), "")), partial(_columns, table, index))
+        except _DAMAGE as error:
+            raise SourceError(f"Its metadata cannot be read ({error!r}).") from error
+
+    def _footage(self, index: int, key: str, table: Path) -> Footage:
+        row = self._rows[index]
+        if self.info["features"][key]["dtype"] == "image":
+            return Pictures.open(
+                table, row["length"], partial(_pictures, table, index, key), self._fps, f"{index}{key}"
+            )
+        if not (path := self._path("video_path", f"videos/{key}", index, video_key=key)).exists():
+            raise FileNotFoundError
+        video, start = self._open_video(path), float(row.get(f"videos/{key}/from_timestamp", 0))
+        if (held := video.frames - round(start * self._fps)) < row["length"]:
+            raise SourceError(f"{path} has {max(held, 0)} frames for it, and its table {row['length']} rows.")
+        return replace(video, start=start, frames=row["length"], fps=self._fps)
+
+    def _path(self, template: str, kind: str, index: int, **more: str) -> Path:
+        numbers = {name: self._rows[index].get(f"{kind}/{name}") for name in ("chunk_index", "file_index")}
+        chunk = index // self.info.get("chunks_size", 1000)
+        relative = Path(self.info[template].format(episode_index=index, episode_chunk=chunk, **numbers, **more))
+        if relative.is_absolute() or ".." in relative.parts:
+            raise SourceError(f"Its metadata names {relative}, which is outside the data set.")
+        return self._folder / relative
+
+
+def _rows_of(path: Path, index: int, columns: Sequence[str]) -> pa.Table:
+    return pq.read_table(path, columns=columns, filters=[("episode_index", "=", index)], partitioning=None)
+
+
+def _columns(path: Path, index: int) -> Columns:
+    try:
+        table = _rows_of(path, index, [name for name in pq.read_schema(path).names if name in COLUMNS])
+        return {name: np.array(table[name].to_pylist(), float).reshape(len(table), -1) for name in table.column_names}
+    except (OSError, *_DAMAGE) as error:
+        raise SourceError(f"{path} cannot be read ({error}).") from error
+
+
+def _pictures(path: Path, index: int, key: str, numbers: Iterable[int]) -> Iterator[tuple[str, bytes]]:
+    column = _rows_of(path, index, [key])[key]
+    for number in numbers:
+        yield f"Frame {number} in {path}", column[number]["bytes"].as_py() if number < len(column) else b""

@@ -1,0 +1,101 @@
+"""All that a back end does for one frame, between one upload and one download."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from time import monotonic, perf_counter
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ocr_rt.engines.backend import Backend, Shape, Work, block, row
+from ocr_rt.observation import Frame
+from ocr_rt.perception.slots import WHERE
+from ocr_rt.perception.view import View
+from ocr_rt.plan import Plan
+
+Goal = Literal["labels", "slots", "action"]
+_Forms = dict[str, tuple[Shape, DTypeLike]]
+
+
+class Program:
+    """The frames and the robot's state lie in one block of memory, and all that comes back in another. Every stage
+    reads where the one before it wrote, so on a GPU the whole is one CUDA graph."""
+
+    def __init__(self, plan: Plan, backend: Backend) -> None:
+        self._spec, self._backend = plan.manifest.perception, backend
+        self.views = {name: View(plan.files, self._spec, backend) for name in self._spec.cameras}
+        self._policy = backend.load(plan.files, "policy") if plan.manifest.can_act else None
+        self.stage_seconds: dict[str, float] = {}  # of the latest frame
+        self._lay_out({name: view.image.rgb.host.shape for name, view in self.views.items()})
+        self._work("action" if self._policy else "slots", self._spec.cameras)
+
+    def run(self, goal: Goal, frames: Mapping[str, Frame], given: Mapping[str, np.ndarray] | None = None) -> None:
+        """`given` holds the policy's inputs that do not come from the frames. Leaves the results in `results`."""
+        if any(frame.rgb.shape != self._shapes[name] for name, frame in frames.items()):
+            self._lay_out(self._shapes | {name: frame.rgb.shape for name, frame in frames.items()})
+        work, self.stage_seconds, began = self._work(goal, tuple(frames)), {}, perf_counter()
+        for name, frame in frames.items():
+            self.views[name].image.rgb.host[...] = frame.rgb
+            self.views[name].time = monotonic() if frame.time is None else frame.time
+        for name, buffer in self._given.items() if given else ():
+            buffer.host[...] = (given or {})[name]
+        copied = perf_counter()
+        work()
+        self._backend.wait()
+        if not self._backend.on_cpu:  # where the stages only queue their work
+            self.stage_seconds = {"copy": copied - began, "device": perf_counter() - copied}
+
+    def _lay_out(self, shapes: dict[str, Shape]) -> None:
+        policy, self._shapes = self._policy, shapes
+        count, size = next(iter(self.views.values())).describer.vectors.host.shape
+        back: _Forms = {
+            "vectors": ((1, len(shapes), count, size), np.float32),
+            "where": ((1, len(shapes), count - 1, WHERE), np.float32),
+        }
+        ports = policy.inputs | policy.outputs if policy else {}
+        forms: _Forms = {name: (port.host.shape, port.host.dtype) for name, port in ports.items() if name not in back}
+        given = {name: form for name, form in forms.items() if policy and name in policy.inputs}
+        back |= {name: form for name, form in forms.items() if name not in given}
+        rgbs: _Forms = {f"rgb of {name}": (shape, np.uint8) for name, shape in shapes.items()}
+        labels: _Forms = {f"labels of {name}": (shape[:2], np.uint8) for name, shape in shapes.items()}
+        (self._up, inputs), (self._down, outputs) = (block(self._backend, f) for f in (given | rgbs, back | labels))
+        for index, (name, view) in enumerate(self.views.items()):
+            where, vectors = (row(outputs[key], 0, index) for key in ("where", "vectors"))
+            view.use(inputs[f"rgb of {name}"], outputs[f"labels of {name}"], where, vectors)
+        if policy:
+            for name in ports:
+                policy.bind(name, (inputs | outputs)[name])
+        self._given = {name: inputs[name] for name in given}
+        self.results = {name: outputs[name].host[0] for name in back}
+        self._recorded: dict[tuple[Goal, tuple[str, ...]], Work] = {}
+
+    def _work(self, goal: Goal, cameras: tuple[str, ...]) -> Work:
+        if (goal, cameras) not in self._recorded:
+            work = partial(self._queue, goal, [self.views[name] for name in cameras])
+            # The other locators take decisions on the host.
+            self._recorded[goal, cameras] = self._backend.record(work) if self._spec.locator == "distilled" else work
+        return self._recorded[goal, cameras]
+
+    def _queue(self, goal: Goal, views: Sequence[View]) -> None:
+        policy = self._policy if goal == "action" else None
+        self._up.send()
+        for view in views:
+            with self._stage("locate"):
+                view.locate()
+            if goal == "slots" or (policy and "vectors" in policy.inputs):
+                with self._stage("crop"):
+                    view.describer.crop()
+                with self._stage("describe"):
+                    view.describe()
+        if policy:
+            with self._stage("policy"):
+                policy.run()
+        self._down.fetch()
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        began = perf_counter()
+        yield
+        self.stage_seconds[name] = self.stage_seconds.get(name, 0.0) + perf_counter() - began

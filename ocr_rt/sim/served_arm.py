@@ -1,0 +1,68 @@
+"""The simulated arm, in the form that franky-sim's protocol server drives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ocr_rt.geometry import Pose
+from ocr_rt.rig import FRANKA_HAND
+from ocr_rt.sim.world import World  # before franky_sim, which imports MuJoCo
+
+from franky_sim.franka_robot_state import FrankaRobotState  # isort: skip
+
+_ARM = slice(0, 7)
+_HAND = {"m_ee": 0.73, "F_x_Cee": (-0.01, 0.0, 0.03), "F_x_Ctotal": (-0.01, 0.0, 0.03)}
+
+
+class ServedArm:
+    """It follows torques, and otherwise holds still: ocr-rt sends no other kind of command. franky-sim's own robot
+    does more, and takes most of a core for it."""
+
+    has_gripper = True
+
+    def __init__(self, world: World) -> None:
+        self._world, self._model, self._data = world, world.model, world.data
+        self._servos = world.model.actuator_gainprm[_ARM].copy(), world.model.actuator_biasprm[_ARM].copy()
+        self._torques: Sequence[float] | None = None
+        self._site, self._matrix = world.model.site("tool").id, np.eye(4)
+        tool = tuple(Pose.from_vector(FRANKA_HAND).matrix.T.ravel())
+        identity = tuple(np.eye(4).ravel())
+        self._rest = FrankaRobotState(
+            F_T_EE=tool, F_T_NE=tool, NE_T_EE=identity, EE_T_K=identity, control_command_success_rate=1.0, **_HAND
+        )
+
+    @property
+    def state(self) -> FrankaRobotState:
+        data, matrix = self._data, self._matrix
+        matrix[:3, :3], matrix[:3, 3] = data.site_xmat[self._site].reshape(3, 3), data.site_xpos[self._site]
+        joints, pose, torques = data.qpos[_ARM].tolist(), matrix.T.ravel().tolist(), self._torques or [0.0] * 7
+        poses = {"O_T_EE": pose, "O_T_EE_d": pose, "O_T_EE_c": pose}
+        return replace(self._rest, q=joints, q_d=joints, dq=data.qvel[_ARM].tolist(), tau_J_d=torques, **poses)
+
+    inner_state = state
+
+    @property
+    def hand_width(self) -> float:
+        return float(self._data.qpos[7:9].sum())
+
+    def set_hand_goal(self, width: float, max_velocity: float, max_force: float) -> None:
+        self._world.robot.finger_goal = width / 2
+
+    def torque_control(self, torques: np.ndarray, has_new_command: bool = True) -> None:
+        if self._torques is None:
+            self._model.actuator_gainprm[_ARM] = self._model.actuator_biasprm[_ARM] = 0
+        self._data.qfrc_applied[_ARM], self._torques = torques, torques.tolist()
+
+    def joint_position_control(self, joints: np.ndarray, has_new_command: bool = True) -> None:
+        if self._torques is not None:
+            self._model.actuator_gainprm[_ARM], self._model.actuator_biasprm[_ARM] = self._servos
+            self._data.ctrl[_ARM], self._data.qfrc_applied[_ARM], self._torques = self._data.qpos[_ARM], 0, None
+
+    def set_load(self, *_: object) -> None:
+        """It carries none."""
+
+    def _set_server(self, _: object) -> None:
+        """The servers introduce themselves."""
+
+    _set_gripper_server = _set_server

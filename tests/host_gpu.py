@@ -20,7 +20,7 @@ from ocr_rt.engines.gpu import GpuBackend
 from ocr_rt.engines.torch import TorchBackend
 
 _NOT_IN_A_CAPTURE = {"cuStreamSynchronize", "cuMemAlloc", "cuMemAllocHost"}
-_DEVICE_ARRAY = cuda._DeviceArray
+_DEVICE_ARRAY, _AS_TENSOR = cuda._DeviceArray, torch.as_tensor
 
 
 class HostDriver:
@@ -100,5 +100,5 @@ def install(patch):
             **vars(torch.cuda) | {"is_available": lambda: True, "ExternalStream": int, "stream": nullcontext}
         ),
     )
-    patch.setattr(torch, "as_tensor", lambda array, device: torch.from_numpy(np.asarray(array)))
+    patch.setattr(torch, "as_tensor", lambda data, **options: _AS_TENSOR(np.asarray(data), **options))
     return stand_in

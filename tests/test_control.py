@@ -84,11 +84,17 @@ def test_a_new_answer_moves_the_target_but_not_a_waypoint_that_is_passed():
     assert arm.path[:, 1].min() >= 0
 
 
+def test_a_waypoint_that_is_passed_may_stray_outside_the_workspace():
+    arm = IdealArm()
+    drive(arm, lambda t: go((0.6 if t < 0.8 else 9, 0, 0.3, False), (0.6, 0, 0.1, False)))
+    assert arm.pose.distance(pose(0.6, 0, 0.1)) < 1e-9 and arm.path[:, 0].max() <= 0.6
+
+
 def test_answers_wait_while_the_gripper_moves():
     arm = IdealArm()
     drive(
         arm,
-        lambda _: go((0.9, 0, 0.3, False)) if arm.busy else go((0.5, 0, 0.3, True), done=False),
+        lambda _: go((9, 0, 0.3, False)) if arm.busy else go((0.5, 0, 0.3, True), done=False),
         seconds=2,
     )
     np.testing.assert_allclose(arm.path, [[0.5, 0, 0.3]] * 20)

@@ -196,8 +196,8 @@ def test_a_person_records_with_keep_redo_and_discard(server, host, tmp_path):
 
 
 def test_a_guided_arm_gives_way_to_a_hand(server, host):
-    with closing(Franka(host, server.world.rig, guided=True)) as franka:
-        here = franka.state().base_from_tool
+    with closing(Franka(host, server.world.rig)) as franka:
+        here, franka.guided = franka.state().base_from_tool, True
         server.world.data.body("hand").xfrc_applied[1] = 8
         franka.start()
         until(

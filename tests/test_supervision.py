@@ -89,6 +89,7 @@ def test_the_flight_log_keeps_its_newest_within_its_size_and_never_touches_demon
     episodes = open_source(tmp_path).episodes
     assert 1 < len(episodes) < 10 and sum(path.stat().st_size for path in tmp_path.rglob("file-*")) <= 200_000
     assert episodes[9].columns()["action"][:, 0].tolist() == [45, 46, 47]
+    assert episodes[9].columns()["raw_action"][:, 0].tolist() == [9] * 3
     assert flight_log.Recorder(tmp_path, open_source(tmp_path).catalogue.setup).episodes == 10
     assert json.loads((tmp_path / "meta/stops.jsonl").read_text())["after_episode"] == 9
     with pytest.raises(SourceError, match="another purpose"):

@@ -19,7 +19,7 @@ _STEADY = 0.25  # s, over which a push is averaged
 
 
 def without_hand(source: Path, target: Path) -> None:
-    """franka-sim reports the pose of the last link. The flange is moved there, so that its hardware agrees."""
+    """franka-sim's arm ends at the flange."""
     root = (tree := ElementTree.parse(source)).getroot()
     for compiler in root.iter("compiler"):
         compiler.set("meshdir", str(source.parent / "meshes"))

@@ -10,6 +10,7 @@ from segment_anything import sam_model_registry
 from segment_anything.modeling import Sam
 from transformers import Dinov2Config, Dinov2Model
 
+from ocr_rt import _kernels
 from ocr_rt.engines.backend import Backend
 from ocr_rt.export import pretrained_graphs
 from ocr_rt.export.models.policies import Policy
@@ -17,7 +18,7 @@ from ocr_rt.export.models.student import Student, StudentScores
 from ocr_rt.export.onnx_export import Form, unchecked_onnx
 from ocr_rt.manifest import Manifest, PerceptionSpec, PolicySpec, Shortcuts
 from ocr_rt.observation import Frame
-from ocr_rt.perception.image import IMAGENET
+from ocr_rt.perception.image import IMAGENET, resize_input
 from ocr_rt.perception.slots import WHERE
 from ocr_rt.plan import Plan, graph_file
 from ocr_rt.program import Program
@@ -53,11 +54,9 @@ def form(graph: str) -> Form:
         torch.nn.init.normal_(student.edges.weight, 0, 2)  # so that it claims some pixels
         return Form(StudentScores(student).eval(), {"image": torch.randn(1, 3, HEIGHT // 2, WIDTH // 2)}, ["scores"])
     if graph == "describer":
-        model = timm.create_model("resnet50_clip", zero_init_last=False)
-        for module in model.modules():
-            module.momentum = 1.0 if isinstance(module, torch.nn.BatchNorm2d) else None
-        with torch.no_grad():  # batch statistics keep its values in a trained one's range
-            model(stock_crop(torch.from_numpy(frames()[0]), torch.from_numpy(discs(1, HEIGHT, WIDTH)[0])))
+        model = timm.create_model("resnet50_clip")
+        for norm in (each for each in model.modules() if isinstance(each, torch.nn.BatchNorm2d)):
+            norm.weight.data.clamp_(min=0.2)  # with residual branches at full strength, it would amplify any rounding
         return pretrained_graphs.describer_form(model.eval(), OBJECTS)
     if graph == "dino":
         config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
@@ -121,9 +120,6 @@ def against_fp32(backend: Backend) -> Iterator[Row]:
 def _program(backend: Backend, label: str, tolerance: float) -> Iterator[Row]:
     """Through the CUDA graph, on frames other than the one that it was captured with. Each stage is compared on the
     device's own inputs to it."""
-    from ocr_rt import _kernels
-    from ocr_rt.perception.image import resize_input
-
     program, state, errors = Program(plan(), backend), np.linspace(0, 1, 11, dtype=np.float32), []
     for rgb in frames()[:2]:
         program.run("action", {"camera": Frame(rgb)}, {"state": state})

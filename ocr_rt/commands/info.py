@@ -34,7 +34,7 @@ def in_words(info: dict[str, Any]) -> str:
     if info["kind"] != "plan":
         frames = sum(episode["frames"] for episode in info["episodes"])
         return (
-            f"A {info['kind']}: {info['width']}x{info['height']} at {info['fps']:g} fps, "
+            f"Kind: {info['kind']}\nFrames of {info['width']}x{info['height']} at {info['fps']:g} fps, "
             f"{'with' if info['has_depth'] else 'no'} depth.\nCameras: {', '.join(info['cameras'])}\n"
             f"Episodes: {len(info['episodes'])}\nFrames: {frames}"
         )

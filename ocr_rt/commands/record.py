@@ -43,11 +43,11 @@ def record(
 ) -> None:
     """Adds `episodes` demonstrations to the recording in `folder`."""
     require_rate(rate)
-    brief = Brief(instruction=instruction, episodes=episodes, seed=seed)
+    brief = Brief(instruction=instruction, episodes=episodes, seed=seed, guided=control == "guide")
     with locked(folder):
         if host_of(robot):
-            guided = choose("--control", control, teleoperation.HELP) == "guide"
-            request = Request((), cameras, robot, rig, yes=yes, with_depth=True, guided=guided, needs_keys=True)
+            choose("--control", control, teleoperation.HELP)
+            request = Request((), cameras, robot, rig, yes=yes, with_depth=True, needs_keys=True)
             recorder = _by_person(folder, request, brief, rate, control)
         elif robot == "sim" and all(kind_of(each) == "sim" for each in cameras):
             views = [each.partition(":")[2] or "front" for each in cameras or ["sim"]]

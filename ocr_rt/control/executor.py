@@ -26,14 +26,20 @@ class Executor:
         self._passed = 0
         self._gripping: Waypoint | None = None
         self._ends_task = False
+        self._waited = False  # whether the latest answer was ignored
         self._previous: tuple[float, Pose] | None = None
         self._chunk: tuple[float, Waypoints] | None = None
+
+    def ahead(self, answer: Waypoints) -> tuple[Waypoint, ...]:
+        """After a step: the points of its answer that the arm may still go to."""
+        return () if self._waited else answer.points[self._passed :]
 
     def step(self, answer: Waypoints, state: RobotState, now: float, exposed: float, period: float) -> Waypoint:
         """Where the arm should head until the next tick, a `period` away, and what the gripper should be now."""
         if answer.period:
             return self._play(answer, answer.period, now, exposed, period)
         tool, resting = state.base_from_tool, self._is_resting(state.base_from_tool, now)
+        self._waited = True
         if (held := self._gripping) is not None:
             if state.gripper_moving or state.gripper_closed != held.gripper_closed:
                 return held
@@ -41,7 +47,7 @@ class Executor:
             if self.done:
                 return held
 
-        last = len(answer.points) - 1
+        last, self._waited = len(answer.points) - 1, False
         self._passed = min(self._passed, last)
         while self._passed < last and self._can_pass(answer.points[self._passed], state):
             self._passed += 1

@@ -104,11 +104,12 @@ class Loop:
             return
         answer, target, command = pilot(observation), None, None
         if robot and guard and answer:
-            answer, state, now = guard.admit(answer), robot.state(), self.clock.now()
+            inside, state, now = guard.inside(answer), robot.state(), self.clock.now()
             if now - exposed > LATE:
                 self.dropped += 1
             else:
-                target = executor.step(answer, state, now, exposed, period)
+                target = executor.step(inside, state, now, exposed, period)
+                guard.require_near(executor.ahead(answer))
                 robot.command(command := guard.limit(target, state), period + GRACE)
         latency, age = time.perf_counter() - began, self.clock.now() - exposed
         watch(Tick(self._ticks, observation, target, command, latency, max(age, 0.0)))

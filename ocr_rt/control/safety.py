@@ -1,5 +1,6 @@
 """The checks between a policy and an arm."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,11 +21,23 @@ class Guard:
         self._step, self._turn = limits.speed * period, limits.turn_rate * period
         self._commanded: Pose | None = None
 
-    def admit(self, answer: Waypoints) -> Waypoints:
-        """The answer, inside the workspace. Raises SafetyStop unless it is finite and nearly there already."""
+    def inside(self, answer: Waypoints) -> Waypoints:
+        """The answer, brought inside the workspace. Raises SafetyStop unless it is finite."""
         if not answer.points:
             raise SafetyStop("The policy gave no waypoint. The arm was stopped.")
-        return replace(answer, points=tuple(self._admit(point) for point in answer.points))
+        for point in answer.points:
+            _require_finite(point.base_from_tool, "The policy's target")
+        points = (replace(each, base_from_tool=self._workspace.nearest(each.base_from_tool)) for each in answer.points)
+        return replace(answer, points=tuple(points))
+
+    def require_near(self, ahead: Sequence[Waypoint]) -> None:
+        """Raises SafetyStop unless the points that the arm has still to go to were nearly inside already."""
+        for pose in (point.base_from_tool for point in ahead):
+            if (overreach := pose.distance(self._workspace.nearest(pose))) > MAX_OVERREACH:
+                raise SafetyStop(
+                    f"The policy's target {pose.position.round(3).tolist()} is {overreach:.2f} m outside the "
+                    "workspace. The arm was stopped. Check that the objects lie where they did in demonstrations."
+                )
 
     def limit(self, target: Waypoint, state: RobotState) -> Waypoint:
         """One tick's step towards `target`. A late tick gets no longer a step, and a blocked arm no more pull."""
@@ -33,17 +46,6 @@ class Guard:
         stepped = (self._commanded or tool).towards(target.base_from_tool, self._step, self._turn)
         self._commanded = tool.towards(stepped, self._step + MAX_LEAD, np.pi)
         return Waypoint(self._commanded, target.gripper_closed)
-
-    def _admit(self, point: Waypoint) -> Waypoint:
-        pose = point.base_from_tool
-        _require_finite(pose, "The policy's target")
-        inside = self._workspace.nearest(pose)
-        if (overreach := pose.distance(inside)) > MAX_OVERREACH:
-            raise SafetyStop(
-                f"The policy's target {pose.position.round(3).tolist()} is {overreach:.2f} m outside the "
-                "workspace. The arm was stopped. Check that the objects lie where they did in demonstrations."
-            )
-        return Waypoint(inside, point.gripper_closed)
 
 
 def _require_finite(pose: Pose, subject: str) -> None:

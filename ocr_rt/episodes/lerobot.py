@@ -14,11 +14,13 @@ import pyarrow.parquet as pq
 from ocr_rt.episodes.catalogue import Catalogue, Columns, Episode
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.pictures import Pictures
-from ocr_rt.episodes.recording import COLUMNS, IMAGES, INFO, SETUP, read_setup
+from ocr_rt.episodes.recording import ACTION, COLUMNS, IMAGES, INFO, RAW_ACTION, SETUP, STATE, read_setup
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import SourceError
 
 MAX_EPISODES = 1_000_000
+# Those that openpi's converters write, and then the usual ones, which win.
+_NAMES = {"state": STATE, "actions": ACTION} | {name: name for name in (*COLUMNS, RAW_ACTION)}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException)
 
 
@@ -57,7 +59,7 @@ class _Reader:
 
     def episode(self, index: int, cameras: Sequence[str]) -> Episode:
         if index not in self._rows:
-            raise FileNotFoundError
+            raise FileNotFoundError(self._folder / "meta/episodes")
         try:
             row = self._rows[index]
             table = self._path("data_path", "data", index)
@@ -73,7 +75,7 @@ class _Reader:
                 table, row["length"], partial(_pictures, table, index, key), self._fps, f"{index}{key}"
             )
         if not (path := self._path("video_path", f"videos/{key}", index, video_key=key)).exists():
-            raise FileNotFoundError
+            raise FileNotFoundError(path)
         video, start = self._open_video(path), float(row.get(f"videos/{key}/from_timestamp", 0))
         if (held := video.frames - round(start * self._fps)) < row["length"]:
             raise SourceError(f"{path} has {max(held, 0)} frames for it, and its table {row['length']} rows.")
@@ -94,8 +96,10 @@ def _rows_of(path: Path, index: int, columns: Sequence[str]) -> pa.Table:
 
 def _columns(path: Path, index: int) -> Columns:
     try:
-        table = _rows_of(path, index, [name for name in pq.read_schema(path).names if name in COLUMNS])
-        return {name: np.array(table[name].to_pylist(), float).reshape(len(table), -1) for name in table.column_names}
+        there = pq.read_schema(path).names
+        names = {ours: theirs for theirs, ours in _NAMES.items() if theirs in there}
+        table = _rows_of(path, index, list(names.values()))
+        return {ours: np.array(table[name].to_pylist(), float).reshape(len(table), -1) for ours, name in names.items()}
     except (OSError, *_DAMAGE) as error:
         raise SourceError(f"{path} cannot be read ({error}).") from error
 

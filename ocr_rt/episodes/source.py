@@ -41,13 +41,13 @@ class Source:
 
 def open_source(path: Path, cameras: Sequence[str] = (), any_camera: bool = False) -> Source:
     """A source with one camera serves for any one name. Of several, `cameras` must choose, unless `any_camera` does."""
-    catalogue, episodes, absent = _catalogue(path), {}, []
+    catalogue, episodes, absent = _catalogue(path), {}, {}
     chosen = _choose_cameras(path, catalogue.cameras, cameras or catalogue.cameras[: int(any_camera)])
     for index in range(catalogue.total):
         try:
             episodes[index] = catalogue.open(index, chosen)
-        except FileNotFoundError:
-            absent.append(index)
+        except FileNotFoundError as error:
+            absent[index] = error
         except SourceError as error:
             if catalogue.total == 1:
                 raise
@@ -55,7 +55,8 @@ def open_source(path: Path, cameras: Sequence[str] = (), any_camera: bool = Fals
     if absent:
         say(f"Leaving out episodes {in_ranges(absent)}, which {path} lists and does not hold.")
     if not episodes:
-        raise SourceError(f"{path} holds no episode that can be read. Add some with `ocr-rt record`.")
+        missing = [f" The first lacks {error}." for error in list(absent.values())[:1]]
+        raise SourceError(f"{path} holds no episode that can be read." + "".join(missing))
     return Source(path, catalogue, episodes)
 
 

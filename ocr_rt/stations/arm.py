@@ -57,7 +57,7 @@ class ArmStation(Station):
         setting = self._set_scene(episode, brief)
         self._require_views(brief)
         if not self._dry_run:
-            self._go_to_start(brief)
+            self._go_to_start(brief, asked=self.operator.present and not (first and self._agreed))
         return setting
 
     def interrupted(self) -> bool:
@@ -82,12 +82,14 @@ class ArmStation(Station):
         return self.operator.ask(question, {ENTER: "go", "q": "quit"}) == ENTER
 
     def _consents(self, brief: Brief) -> bool:
-        limits = brief.limits or self.rig.limits
+        limits = self.rig.limits
         say(
             f"The tool will stay within {limits.workspace}, under {limits.speed:g} m/s and {limits.turn_rate:g} rad/s, "
-            f"and will push with up to {limits.force:g} N.\nPEOPLE ARE NOT DETECTED. Stay out of the arm's reach, and "
-            f"keep the user stop in your hand.\n{self._first_motion(brief)}"
+            f"and will push with up to {limits.force:g} N."
+            + (f" The policy keeps within {brief.limits.workspace}." if brief.limits else "")
         )
+        say("PEOPLE ARE NOT DETECTED. Stay out of the arm's reach, and keep the user stop in your hand.")
+        say(self._first_motion(brief))
         return self._agreed or self.operator.ask("Move the arm?", {"y": "yes", "n": "no"}) == "y"
 
     @staticmethod
@@ -110,11 +112,12 @@ class ArmStation(Station):
                 if not self.operator.present or self.operator.ask(message, {ENTER: "look again", "q": "quit"}) == "q":
                     raise CameraError(message)
 
-    def _go_to_start(self, brief: Brief) -> None:
-        """Up first and then across, so that it sweeps nothing off the table."""
+    def _go_to_start(self, brief: Brief, asked: bool) -> None:
+        """Up first and then across, so that it sweeps nothing off the table. If the operator was `asked`, their answer
+        also clears an earlier reflex."""
         limits, habits = self.rig.limits, brief.habits
-        self.franka.guided, guided = False, self.franka.guided
-        self.robot.start(recover=self.operator.present and not self._agreed)
+        self.franka.guided = False
+        self.robot.start(recover=asked)
         state = self.robot.state()
         self.robot.stop()
         here, start = state.base_from_tool, habits.start if habits else self.rig.home
@@ -146,4 +149,4 @@ class ArmStation(Station):
                 raise RobotError(
                     "The arm did not reach its start. Check the rig's payload, and that nothing is in its way."
                 )
-        self.franka.guided = guided
+        self.franka.guided = brief.guided

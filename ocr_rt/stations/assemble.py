@@ -28,7 +28,6 @@ class Request:
     dry_run: bool = False
     yes: bool = False
     with_depth: bool = False
-    guided: bool = False
     episodes: int = 1
     needs_keys: bool = False
 
@@ -122,7 +121,7 @@ def _arm_station(stack: ExitStack, request: Request, host: str) -> Station:
             operator.require("to start and judge each episode")
         elif not request.yes:
             operator.require("to agree to the arm's moving, unless --yes does")
-    franka = stack.enter_context(closing(Franka(host, None if request.dry_run else rig, request.guided)))
+    franka = stack.enter_context(closing(Franka(host, None if request.dry_run else rig)))
     franka.require_tool(rig.flange_from_tool, "the rig's")
     franka.limits = rig.limits
     cameras, specs = _open_cameras(stack, devices, rig, request.with_depth, scene)
@@ -144,7 +143,8 @@ def _open_cameras(
             cameras[name], spec = scene.camera(device.partition(":")[2] or name, name, with_depth)
         else:
             raise UsageError("--camera sim with a Franka shows the scene of `ocr-rt sim serve`, which is not running.")
-        if stored and stored.device == spec.device:  # its calibration holds
-            spec = spec.model_copy(update={"mount": stored.mount, "mount_from_camera": stored.mount_from_camera})
+        if stored:  # a calibration holds only for the very camera that it was made with
+            pose = stored.mount_from_camera if stored.device == spec.device else spec.mount_from_camera
+            spec = spec.model_copy(update={"mount": stored.mount, "mount_from_camera": pose})
         specs.append(spec)
     return cameras, tuple(specs)

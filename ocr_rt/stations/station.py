@@ -24,6 +24,7 @@ class Brief:
     episodes: int = 1
     seed: int = 0
     disturb: bool = False
+    guided: bool = False  # whether the arm gives way to a hand
 
 
 class Station:

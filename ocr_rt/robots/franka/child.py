@@ -1,5 +1,6 @@
 """The process that owns libfranka. It stops the arm when a target expires, or when its parent goes."""
 
+import os
 import select
 import signal
 import socket
@@ -36,7 +37,9 @@ class Driver:
                     if (message := self._link.receive()) is None:
                         orphaned = self._arm.running
                         self._stop()
-                        sys.exit("The loop's process has gone. The arm was stopped." if orphaned else 0)
+                        if orphaned:
+                            print("The loop's process has gone. The arm was stopped.", file=sys.stderr, flush=True)
+                        return
                     self._guarded(self._obey, message)
                 else:
                     due = max(due + PERIOD, time.monotonic())
@@ -113,6 +116,9 @@ def main() -> None:
             pass
         while link.receive():  # to close with a message unread would reset the connection, and lose the report
             pass
+    except SystemExit:
+        pass
+    os._exit(0)  # Python cannot shut down around the hand's thread, which is inside libfranka
 
 
 if __name__ == "__main__":

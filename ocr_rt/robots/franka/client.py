@@ -27,12 +27,12 @@ class Franka:
 
     limits: Limits
 
-    def __init__(self, host: str, rig: Rig | None, guided: bool = False) -> None:
+    def __init__(self, host: str, rig: Rig | None) -> None:
         if find_spec("franky") is None:
             raise SetupError(
                 f'A Franka needs franky. In the checkout of ocr-rt, run: pip install ".[franka]". {INSTALLING}'
             )
-        self.guided, self._starts, self._reports = guided, 0, deque[Report](maxlen=_HISTORY)
+        self.guided, self._starts, self._reports = False, 0, deque[Report](maxlen=_HISTORY)
         if rig:
             self.limits = rig.limits
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # TensorRT is several gigabytes, so only a machine with a GPU gets it.
-EXTRAS := teach,sim,franka,realsense,spacemouse,ray,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
+EXTRAS := teach,sim,franka,realsense,spacemouse,ray,view,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
 
 .PHONY: install demo test lint accept bench gpu-check
 

@@ -63,12 +63,12 @@ def _which_camera(rig: Rig, name: str | None) -> CameraSpec:
 
 
 def _views(folder: Path, board: Board, mount: str) -> Iterator[View]:
-    lens, poses, missed = captures.read_lens(folder), captures.read_poses(folder), []
+    (lens, made_for), poses, missed = captures.read_lens(folder), captures.read_poses(folder), []
     for path, pose in progress(poses.items(), "Finding the board", len(poses)):
         if (grey := cv2.imdecode(np.frombuffer(path.read_bytes() or b" ", np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
             raise SourceError(f"{path} cannot be read as a picture.")
-        if grey.shape[::-1] != lens.size:
-            size, expected = (f"{width}x{height}" for width, height in (grey.shape[::-1], lens.size))
+        if grey.shape[::-1] != made_for:
+            size, expected = (f"{width}x{height}" for width, height in (grey.shape[::-1], made_for))
             raise SourceError(f"{path} is {size}, and {captures.CAMERA} is for {expected}.")
         if found := board(grey):
             yield View(

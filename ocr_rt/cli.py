@@ -3,9 +3,10 @@
 import atexit
 import json
 import logging
+import shlex
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,6 +46,8 @@ Views = Annotated[list[str] | None, Option("--camera", help="Which of a data set
 RigFile = Annotated[Path | None, Option(help="The rig file, from `ocr-rt calibrate rig`.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask before the first motion.")]
 Ray = Annotated[str | None, Option(help="HOST:PORT of a Ray cluster to spread the episodes over.")]
+View = Annotated[bool, Option("--view", help="Watch it in Rerun.")]
+ViewFile = Annotated[Path | None, Option(help="Write what Rerun would show to this new .rrd file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -56,12 +59,13 @@ def demo(
     episodes: Episodes = 3,
     seed: Seed = 0,
     report: Report = None,
+    view: View = False,
 ) -> None:
     """Run a trained policy in simulation, and leave its plan and a video."""
     with needs_extra("teach,sim"):
         from ocr_rt.export.demo import demo
 
-        demo(task, folder, from_scratch, episodes, seed, report)
+        demo(task, folder, from_scratch, episodes, seed, report, view)
 
 
 @app.command()
@@ -92,7 +96,10 @@ def teach(
     output: Annotated[Path, Option("-o", "--output", help="The plan to write.")],
     objects: Annotated[
         list[str] | None,
-        Option("--object", help="NAME=X,Y or NAME=X0,Y0,X1,Y1; once for each. In a further camera, add @CAMERA."),
+        Option(
+            "--object",
+            help='NAME=X,Y, NAME=X0,Y0,X1,Y1 or NAME="words"; once for each. With none, pick them in a browser.',
+        ),
     ] = None,
     frame: Annotated[int, Option(help="The frame of the first episode that the objects are pointed at in.")] = 0,
     locator: Annotated[str, Option(help="distilled, detect or track.")] = "distilled",
@@ -106,12 +113,20 @@ def teach(
         Option("--fix", help="NAME=X,Y@FRAME or @EPISODE:FRAME, where it went wrong. The plan keeps it."),
     ] = None,
     forget_fixes: Annotated[bool, Option("--forget-fixes", help="Drop the fixes that the plan has kept.")] = False,
+    detector: Annotated[str, Option(help="For words: grounding-dino, owl-vit or a folder.")] = "grounding-dino",
+    distractors: Annotated[
+        list[str] | None, Option("--distractor", help="Words for something else in view; once for each.")
+    ] = None,
     cameras: Views = None,
     ray: Ray = None,
 ) -> None:
     """Point at the objects that matter, and get a plan that finds and describes them."""
     with needs_extra("teach"):
         from ocr_rt.export.teaching.teach import teach
+
+    def print_command(picked: Sequence[str], number: int) -> None:
+        words = "ocr-rt", *sys.argv[1:], f"--frame={number}", *(f"--object={each}" for each in picked)
+        print(f"To teach the same again:\n{shlex.join(words)}", flush=True)
 
     teach(
         sources,
@@ -128,6 +143,9 @@ def teach(
         forget_fixes,
         cameras=cameras or [],
         ray=ray,
+        detector=detector,
+        distractors=distractors or [],
+        on_picked=print_command,
     )
 
 
@@ -150,11 +168,17 @@ def encode(
 
 @app.command()
 def train(
-    demos: Annotated[list[Path], Argument(help="Recordings, or LeRobot or RLBench data sets.")],
+    demos: Annotated[
+        list[Path], Argument(help="Recordings, LeRobot or RLBench data sets, or a person filmed with depth.")
+    ],
     engine: Engine,
-    policy: Annotated[str, Option(help="attention or mlp.")] = "attention",
+    policy: Annotated[str | None, Option(help="attention, mlp or diffusion. Default: what suits the data.")] = None,
     exclude: Annotated[str, Option(help="Episodes to leave out, as 3,7,10-12.")] = "",
-    actions: Annotated[str | None, Option(help="keyframes, steps or joints. Default: what suits the data.")] = None,
+    actions: Annotated[
+        str | None, Option(help="keyframes, steps or joints. For a person: two-step, one-step or steps.")
+    ] = None,
+    inputs: Annotated[str | None, Option(help="slots or points. Default: what suits the data.")] = None,
+    pre_grasp: Annotated[bool, Option(help="For a person: come straight down to a grasp.")] = True,
     declare: Annotated[list[str] | None, Option(help="KEY=VALUE: what another lab's numbers mean.")] = None,
     crop: Annotated[bool, Option(help="Also learn from random crops of the image and its masks.")] = True,
     what: Annotated[str | None, Option(help="For several instructions: the path that `teach --what` had.")] = None,
@@ -165,7 +189,7 @@ def train(
     with needs_extra("teach"):
         from ocr_rt.export.training.train import train
 
-    train(demos, engine, policy, exclude, steps, seed, actions, declare or [], crop, what)
+    train(demos, engine, policy, exclude, steps, seed, actions, declare or [], crop, what, inputs, pre_grasp)
 
 
 @app.command()
@@ -201,13 +225,26 @@ def run(
     log: Annotated[Path | None, Option(help="Keep a flight log in this folder.")] = None,
     log_size: Annotated[int, Option(min=1, help="Megabytes, past which the log's oldest part is deleted.")] = 2000,
     exact: Exact = False,
+    view: View = False,
+    view_file: ViewFile = None,
 ) -> None:
     """Loop from camera to slots to policy to robot, at a fixed rate."""
     from ocr_rt.commands.run import run
 
     station: dict[str, Any] = {"rig": rig, "dry_run": dry_run, "yes": yes, "backend": backend, "exact": exact}
     task: dict[str, Any] = {"instruction": instruction, "episodes": episodes, "seed": seed, "disturb": disturb}
-    run(engine, cameras or [], robot, rate=rate, report=report, log=log, log_size=log_size, **station, **task)
+    outputs: dict[str, Any] = {"report": report, "log": log, "log_size": log_size, "view": view, "view_file": view_file}
+    run(engine, cameras or [], robot, rate=rate, **station, **task, **outputs)
+
+
+@app.command("view")
+def view_log(
+    log: Annotated[Path, Argument(help="A flight log or a recording.")], engine: Engine, view_file: ViewFile = None
+) -> None:
+    """Watch a flight log in Rerun."""
+    from ocr_rt.commands.view import view
+
+    view(log, engine, view_file)
 
 
 @sim.command()
@@ -270,6 +307,18 @@ def info(path: Annotated[Path, Argument(help="A plan or a source.")], as_json: J
     from ocr_rt.commands.info import describe, in_words
 
     print(json.dumps(describe(path), indent=2) if as_json else in_words(describe(path)))
+
+
+@app.command()
+def doctor(
+    robot: Annotated[str | None, Option(help="franka:HOST, to read it too. Otherwise none is contacted.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Say what this machine has, and how to get what it lacks."""
+    from ocr_rt.commands.doctor import examine
+
+    findings = list(examine(robot))
+    print(json.dumps([vars(each) for each in findings], indent=2) if as_json else "\n".join(map(str, findings)))
 
 
 def main(program: typer.Typer = app) -> None:

@@ -58,6 +58,10 @@ def choose(option: str, given: str, valid: Collection[str]) -> str:
     return given
 
 
+def install_command(extra: str) -> str:
+    return f'In the checkout of ocr-rt, run: pip install ".[{extra}]"'
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turns a failed import into the command that installs it."""
@@ -65,6 +69,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise SetupError(
-            f"This needs the package {error.name!r}, which comes with the {extra!r} extra. "
-            f'In the checkout of ocr-rt, run: pip install ".[{extra}]"'
+            f"This needs the package {error.name!r}, which comes with the {extra!r} extra. {install_command(extra)}"
         ) from error

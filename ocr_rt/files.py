@@ -1,14 +1,21 @@
 """Writing files so that an interruption loses nothing, and where cached results go."""
 
 import hashlib
+import io
 import os
-from collections.abc import Callable, Iterator
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import ArrayLike
 
 from ocr_rt.errors import UsageError
+
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, NotImplementedError, RuntimeError)
 
 
 def cache_folder(name: str) -> Path:
@@ -23,6 +30,14 @@ def cached(folder: str, name: str, make: Callable[[], bytes]) -> bytes:
     if not (path := cache_folder(folder) / name).exists():
         write_bytes(path, make())
     return path.read_bytes()
+
+
+def cached_arrays(folder: str, name: str, make: Callable[[], Mapping[str, ArrayLike]]) -> dict[str, np.ndarray]:
+    def packed() -> bytes:
+        np.savez(buffer := io.BytesIO(), allow_pickle=False, **make())
+        return buffer.getvalue()
+
+    return dict(np.load(io.BytesIO(cached(folder, name, packed))))
 
 
 @contextmanager

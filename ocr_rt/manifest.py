@@ -2,7 +2,7 @@
 
 from typing import Annotated, Final, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ocr_rt.rig import PoseVector, Rig, Workspace
 from ocr_rt.schema import Record
@@ -51,7 +51,7 @@ class Habits(Record):
     """Of the demonstrations."""
 
     workspace: Workspace  # their positions, and 5 cm more
-    start: PoseVector
+    start: PoseVector | None  # with none, the rig's home
     starts_closed: bool
     longest_episode: PositiveFloat  # s
     narrowest_grip: float  # m
@@ -69,6 +69,8 @@ class PolicySpec(Record):
     held_back_error: float | None  # mm; for raw actions, in the data's units
     instructions: tuple[str, ...] = ()
     undeclared: tuple[str, ...] = ()  # of the data's conventions; with any, it moves no arm
+    inputs: Literal["slots", "points"] = "slots"
+    pre_grasp: NonNegativeFloat = 0.0  # m above a grasp, from which the tool comes straight down
     habits: Habits | None = None  # None for raw actions
 
 

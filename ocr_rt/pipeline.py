@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +20,9 @@ from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.program import Goal, Program
 from ocr_rt.rig import Rig
 from ocr_rt.shortcuts.check import checked
+
+if TYPE_CHECKING:
+    from ocr_rt.perception.cloud import Cloud
 
 log = logging.getLogger("ocr_rt")
 
@@ -56,6 +61,8 @@ class Pipeline:
         self.backend.shortcuts = checked(plan, self.backend, exact)
         log.info("Running on %s (%s): %s", self.backend.name, self.backend.shortcuts, self.backend.device)
         self.program = Program(plan, self.backend)
+        self._noise = np.random.default_rng(0)
+        self.reset()
         self._instructions = unpack_array(plan.files[INSTRUCTIONS]) if INSTRUCTIONS in plan.files else None
 
     def locate(self, rgb: np.ndarray, camera: str | None = None) -> np.ndarray:
@@ -82,8 +89,20 @@ class Pipeline:
         given, said = {"state": state_input(state, policy.actions)}, instruction_index(policy, observation.instruction)
         if self._instructions is not None:
             given["instruction"] = self._instructions[said]
+        if "noise" in self.program.given:
+            given["noise"] = self._episodes_noise
+        if policy.inputs == "points":
+            given["points"], frames = self.points(frames), {}
         self.program.run("action", frames, given)
         return waypoints(self.program.results, state, policy, Pose.from_vector(rig.flange_from_tool))
+
+    def points(self, frames: Mapping[str, Frame]) -> np.ndarray:
+        """The labelled point cloud, float32 (k, 64, 4): x, y, z in the base's frame, and i for the i-th object. Each
+        frame needs its depth, lens and pose. A hidden object keeps its points, and one not yet seen has zeros."""
+        cloud, names = self._cloud, [choose("The camera", name, self.program.views) for name in frames]
+        self.program.run("labels", {name: self._valid(frames[name]) for name in names})
+        with self.program.stage("points"):
+            return cloud.update([(frames[name], self.program.views[name].image.labels.host) for name in names])
 
     def look(self, frames: Mapping[str, Frame]) -> None:
         """Makes the slots of several cameras at once, and leaves them in the program's views."""
@@ -93,6 +112,16 @@ class Pipeline:
         """Call between episodes."""
         for view in self.program.views.values():
             view.reset()
+        if "_cloud" in vars(self) or (self.manifest.policy and self.manifest.policy.inputs == "points"):
+            self._cloud.reset()
+        if port := self.program.given.get("noise"):  # one draw for an episode, so that its answers agree
+            self._episodes_noise = self._noise.standard_normal(port.host.shape)
+
+    @cached_property
+    def _cloud(self) -> "Cloud":
+        from ocr_rt.perception.cloud import Cloud  # numba takes half a second to import
+
+        return Cloud(len(self.manifest.perception.objects))
 
     def _look(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
         cameras = self.manifest.perception.cameras

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from ocr_rt.errors import PlanError
-from ocr_rt.files import checksum, fingerprint, locked, replacing
+from ocr_rt.files import ZIP_DAMAGE, checksum, fingerprint, locked, replacing
 from ocr_rt.manifest import FORMAT, Manifest
 from ocr_rt.schema import first_fault
 
@@ -26,7 +25,6 @@ _MANIFEST = "manifest.json"
 _MAX_MANIFEST_BYTES = 1 << 20
 _MAX_UNPACKED_BYTES = 8 << 30
 _TENSORRT_MAGIC = (b"ptrt", b"ftrt")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, NotImplementedError, RuntimeError)
 _REMEDY = "Copy it again, or make one with `ocr-rt teach` or `ocr-rt demo`."
 
 
@@ -68,7 +66,7 @@ class _Archive(Mapping[str, bytes]):
         try:
             if checksum(data := self._archive.read(name)) == self._checksums[name]:
                 return data
-        except _DAMAGE:
+        except ZIP_DAMAGE:
             pass
         raise PlanError(f"{self._archive.filename} is damaged: {name} is missing or fails its checksum. {_REMEDY}")
 
@@ -108,7 +106,7 @@ def read_plan(path: Path) -> Plan:
         with archive.open(_MANIFEST) as member:
             content = json.loads(member.read(_MAX_MANIFEST_BYTES))
         version = content["format"]
-    except (*_DAMAGE, ValueError, TypeError) as error:
+    except (*ZIP_DAMAGE, ValueError, TypeError) as error:
         cut_short = magic.startswith(b"PK") and not zipfile.is_zipfile(path)
         raise PlanError(f"{path} is {'truncated' if cut_short else 'not an ocr-rt plan'}. {_REMEDY}") from error
     if isinstance(version, int) and version > FORMAT:

@@ -26,29 +26,32 @@ class Program:
     def __init__(self, plan: Plan, backend: Backend) -> None:
         self._spec, self._backend = plan.manifest.perception, backend
         self.views = {name: View(plan.files, self._spec, backend) for name in self._spec.cameras}
-        self._policy = backend.load(plan.files, "policy") if plan.manifest.can_act else None
+        self.policy = backend.load(plan.files, "policy") if plan.manifest.can_act else None
         self.stage_seconds: dict[str, float] = {}  # of the latest frame
         self._lay_out({name: view.image.rgb.host.shape for name, view in self.views.items()})
-        self._work("action" if self._policy else "slots", self._spec.cameras)
+        self._work("action" if self.policy else "slots", self._spec.cameras)
 
     def run(self, goal: Goal, frames: Mapping[str, Frame], given: Mapping[str, np.ndarray] | None = None) -> None:
-        """`given` holds the policy's inputs that do not come from the frames. Leaves the results in `results`."""
+        """`given` holds the policy's inputs that do not come from the frames. Leaves the results in `results`.
+        With no frames, it goes on from the latest."""
         if any(frame.rgb.shape != self._shapes[name] for name, frame in frames.items()):
             self._lay_out(self._shapes | {name: frame.rgb.shape for name, frame in frames.items()})
-        work, self.stage_seconds, began = self._work(goal, tuple(frames)), {}, perf_counter()
+        work, earlier, began = self._work(goal, tuple(frames)), {} if frames else self.stage_seconds, perf_counter()
+        self.stage_seconds = dict(earlier)
         for name, frame in frames.items():
             self.views[name].image.rgb.host[...] = frame.rgb
             self.views[name].time = monotonic() if frame.time is None else frame.time
-        for name, buffer in self._given.items() if given else ():
+        for name, buffer in self.given.items() if given else ():
             buffer.host[...] = (given or {})[name]
         copied = perf_counter()
         work()
         self._backend.wait()
         if not self._backend.on_cpu:  # where the stages only queue their work
-            self.stage_seconds = {"copy": copied - began, "device": perf_counter() - copied}
+            spent = {"copy": copied - began, "device": perf_counter() - copied}
+            self.stage_seconds = earlier | {name: earlier.get(name, 0) + seconds for name, seconds in spent.items()}
 
     def _lay_out(self, shapes: dict[str, Shape]) -> None:
-        policy, self._shapes = self._policy, shapes
+        policy, self._shapes = self.policy, shapes
         count, size = next(iter(self.views.values())).describer.vectors.host.shape
         back: _Forms = {
             "vectors": ((1, len(shapes), count, size), np.float32),
@@ -67,7 +70,7 @@ class Program:
         if policy:
             for name in ports:
                 policy.bind(name, (inputs | outputs)[name])
-        self._given = {name: inputs[name] for name in given}
+        self.given = {name: inputs[name] for name in given}
         self.results = {name: outputs[name].host[0] for name in back}
         self._recorded: dict[tuple[Goal, tuple[str, ...]], Work] = {}
 
@@ -79,23 +82,23 @@ class Program:
         return self._recorded[goal, cameras]
 
     def _queue(self, goal: Goal, views: Sequence[View]) -> None:
-        policy = self._policy if goal == "action" else None
+        policy = self.policy if goal == "action" else None
         self._up.send()
         for view in views:
-            with self._stage("locate"):
+            with self.stage("locate"):
                 view.locate()
             if goal == "slots" or (policy and "vectors" in policy.inputs):
-                with self._stage("crop"):
+                with self.stage("crop"):
                     view.describer.crop()
-                with self._stage("describe"):
+                with self.stage("describe"):
                     view.describe()
         if policy:
-            with self._stage("policy"):
+            with self.stage("policy"):
                 policy.run()
         self._down.fetch()
 
     @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
+    def stage(self, name: str) -> Iterator[None]:
         began = perf_counter()
         yield
         self.stage_seconds[name] = self.stage_seconds.get(name, 0.0) + perf_counter() - began

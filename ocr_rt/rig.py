@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+import cv2
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -16,6 +17,8 @@ Point = tuple[float, float, float]
 PoseVector = tuple[float, float, float, float, float, float, float]  # x, y, z, qx, qy, qz, qw
 
 FRANKA_HAND: PoseVector = (0.0, 0.0, 0.1034, 0.0, 0.0, -0.3826834, 0.9238795)  # between its fingertips
+FISHEYE = "kannala_brandt4"
+HUMAN = "human"  # the robot of a plan that was learned from a hand
 _SAME_DISTANCE, _SAME_ANGLE = 0.001, 0.005  # m, rad
 
 
@@ -66,6 +69,21 @@ class Intrinsics(Record):
     cy: float
     model: str = "none"  # of the distortion, by librealsense's names
     distortion: tuple[float, ...] = ()
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """For x and y (N, 2): where they would be at unit depth."""
+        seen, coefficients = pixels.reshape(-1, 1, 2).astype(float), np.pad(self.distortion, (0, 8))
+        if self.model == FISHEYE:
+            return cv2.fisheye.undistortPoints(seen, self.matrix, coefficients[:4]).reshape(-1, 2)
+        return cv2.undistortPoints(seen, self.matrix, coefficients[:8]).reshape(-1, 2)
+
+    def lift(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """(N, 3), in the camera's frame."""
+        return np.column_stack([self.rays(pixels) * depths[:, None], depths])
 
 
 class CameraSpec(Record):

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what pip cannot: a compiler, Python's headers and venv, USB, and OpenGL without a display.
+# Installs what pip cannot: a compiler, Python's headers and venv, USB, OpenGL without a display, and strace.
 # Where it may not, it names them in one line and fails.
 set -eu
 python=${PYTHON:-python3}
@@ -7,6 +7,7 @@ missing=""
 has_library() { PATH="$PATH:/sbin" ldconfig -p | grep -q "$1"; }
 
 command -v c++ >/dev/null || missing="$missing g++"
+command -v strace >/dev/null || missing="$missing strace"
 "$python" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
 [ -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || missing="$missing python3-dev"
 has_library libusb-1.0.so.0 || missing="$missing libusb-1.0-0"

@@ -57,6 +57,11 @@ def recording(made_once):
 
 
 @pytest.fixture(scope="session")
+def films(made_once):
+    return made_once("films", lambda folder: record(folder, task="human-rubbish-in-bin", episodes=2))
+
+
+@pytest.fixture(scope="session")
 def objects():
     """Boxes around the rubbish and the bin in the recording's first frame."""
     with closing(World("rubbish-in-bin")) as world:

@@ -150,9 +150,9 @@ class Terminal:
         return text
 
 
-def lighten(path):
+def lighten(path, task="rubbish-in-bin"):
     """Writes the demo's shipped plan, with one convolution for a describer and so nothing to check."""
-    plan, random = read_plan(_shipped_weights("rubbish-in-bin")), np.random.default_rng(0)
+    plan, random = read_plan(_shipped_weights(task)), np.random.default_rng(0)
     model = onnx.parser.parse_model(
         """<ir_version: 9, opset_import: ["" : 18]> light (float[3, 3, 224, 224] images) => (float[3, 1024] vectors) {
             a = Conv <strides = [32, 32], pads = [0, 0, 0, 0], dilations = [1, 1], group = 1> (images, filters)

@@ -29,12 +29,14 @@ def test_a_frame_is_right_when_most_of_each_object_has_its_slot():
     assert (scores["slots right"], scores["hidden"], scores["hidden but reported"]) == (pytest.approx(2 / 3), 1, 1)
 
 
+@pytest.mark.long
 def test_the_demos_masks_hold_in_other_conditions(light_plan):
     rows = json.loads(succeeds("--engine", light_plan, "--episodes", 1, "--json", module="bench.accuracy").stdout)
     assert min(row["mean IoU"] for row in rows.values()) >= 0.85
     assert rows["objects come and go"]["hidden"] >= 20 and not any(row["hidden but reported"] for row in rows.values())
 
 
+@pytest.mark.long
 def test_the_comparison_gives_each_stack_a_time_and_a_fidelity(demo_plan, recording):
     arguments = "--engine", demo_plan, "--source", recording, "--frames", 7, "--pan", "--json"
     rows = json.loads(succeeds(*arguments, module="bench.compare").stdout)

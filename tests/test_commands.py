@@ -154,7 +154,7 @@ def test_the_latency_benchmark_reports_each_stage(light_plan):
         ("run --engine {plan} --report {plan}", "would replace"),
         ("build --engine {plan} --backend openvino --precision int4", "Choose one of"),
         ("encode {clip} --engine {plan} -o {clip}", "not an empty folder"),
-        ("info {plan.parent.parent}/cache", "holds nothing that can be read"),
+        ("run --engine {plan} --view-file {plan}", "must name a new file"),
     ],
 )
 def test_a_failure_is_a_message_and_not_a_traceback(light_plan, tmp_path, arguments, message):

@@ -22,7 +22,7 @@ from ocr_rt.errors import PlanError, SetupError, WeightsError
 from ocr_rt.export.liv_check import liv_check
 from ocr_rt.export.models import dino, sam
 from ocr_rt.export.models.describer import CLIP_REPOSITORY, find_describer, load_describer, normalisation
-from ocr_rt.export.models.policies import POLICIES, Policy
+from ocr_rt.export.models.policies import Policy
 from ocr_rt.export.models.student import Student, StudentScores
 from ocr_rt.export.models.text import encode_text
 from ocr_rt.export.models.weights import download
@@ -125,6 +125,7 @@ def test_sams_graphs_are_their_torch_models(detect_plan, rgb):
     assert_matches(outputs["quality"], quality)
 
 
+@pytest.mark.long
 def test_metas_checkpoint_loads_and_our_masks_are_stock_sams(detect_plan, rgb, objects, tmp_path):
     checkpoint = sam.find_sam("vit-b")
     torch.save(sam.load_sam(checkpoint).state_dict(), tmp_path / "sam_vit_b.pth")
@@ -178,7 +179,7 @@ def test_a_graph_that_disagrees_with_its_model_is_refused():
         to_onnx(Fickle(), {"x": torch.randn(8)}, ["y"])
 
 
-@pytest.mark.parametrize("kind", POLICIES)
+@pytest.mark.parametrize("kind", ["attention", "mlp"])
 def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_tensorrt(kind):
     shapes = {"vectors": (2, 3, 1024), "where": (2, 2, 10), "state": (11,), "instruction": (1024,)}
     data = {name: torch.randn(5, *shape) for name, shape in (shapes | {"places": (4, 9), "flags": (4, 2)}).items()}

@@ -125,12 +125,10 @@ def test_outliers_are_named_and_dropped_and_the_result_goes_into_the_rig(folder,
 
 
 def test_a_lens_that_distorts_is_undone(folder):
-    lens = captures.Lens(
-        (640, 480), captures.read_lens(folder[0]).matrix, "plumb_bob", np.array([-0.2, 0.05, 0.001, 0, 0])
-    )
+    lens = captures.read_lens(folder[0])[0].model_copy(update={"distortion": (-0.2, 0.05, 0.001, 0, 0)})
     rays = np.random.default_rng(0).uniform(-0.35, 0.35, (20, 2))
     pixels = cv2.projectPoints(
-        np.column_stack([rays, np.ones(20)]), np.zeros(3), np.zeros(3), lens.matrix, lens.distortion
+        np.column_stack([rays, np.ones(20)]), np.zeros(3), np.zeros(3), lens.matrix, np.array(lens.distortion)
     )[0]
     np.testing.assert_allclose(lens.rays(pixels), rays, atol=1e-4)
 
@@ -181,9 +179,7 @@ def test_the_three_files_read_the_same_however_they_were_saved(folder, tmp_path,
     for name in "poses.csv", "camera.yaml", "rig.ini":
         (copy / name).write_bytes(SAVED[way]((copy / name).read_text()).encode())
     poses = [[pose.vector.tolist() for pose in captures.read_poses(each).values()] for each in (copy, folder[0])]
-    assert poses[0] == poses[1] and np.array_equal(
-        captures.read_lens(copy).matrix, captures.read_lens(folder[0]).matrix
-    )
+    assert poses[0] == poses[1] and captures.read_lens(copy) == captures.read_lens(folder[0])
     assert read_rig(copy / "rig.ini").model_dump(exclude={"flange_from_tool"}) == RIG.model_dump(
         exclude={"flange_from_tool"}
     )

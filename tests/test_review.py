@@ -41,6 +41,7 @@ def test_a_tenth_is_held_back_but_never_a_fix_or_an_objects_first_frame():
     assert [each.frame for each in held] == [5, 26, 45, 46] and len(taught) == 56
 
 
+@pytest.mark.long
 def test_a_fix_gives_a_label_that_was_missed_and_the_tracker_carries_it_on(world, tmp_path):
     """The rubbish turns purple, which no check would pass. Nothing else changes."""
     world.reset(EVALUATION, 0, 1)

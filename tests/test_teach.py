@@ -39,6 +39,7 @@ def test_detect_finds_the_objects_in_a_new_layout_and_reports_an_absent_one(dete
     assert slots.visible.tolist() == [False, True] and not slots.masks[0].any()
 
 
+@pytest.mark.long
 def test_a_detect_plan_runs_through_the_loop(detect_plan, world, tmp_path):
     clip = make_video(tmp_path / "clip.mp4", [world.camera.newest().rgb] * 3).path
     succeeds("--engine", detect_plan, "--camera", clip, "--report", tmp_path / "r.json", module="ocr_rt.run")
@@ -47,6 +48,7 @@ def test_a_detect_plan_runs_through_the_loop(detect_plan, world, tmp_path):
     assert not any(name.startswith(("sam2", "graphs/student")) for name in read_plan(detect_plan).files)
 
 
+@pytest.mark.long
 def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, tmp_path):
     teach([recording], tmp_path / "track.plan", objects, locator="track", what="clip-rn50")
     pipeline, frames = ocr_rt.load(tmp_path / "track.plan"), film(world, EVALUATION, 0)
@@ -89,7 +91,6 @@ def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"objects": []}, UsageError, "Give --object"),
         ({"objects": ["cup=640,10"]}, UsageError, "outside the image: x runs from 0 to 639"),
         ({"objects": ["cup=5,5,20,-1"]}, UsageError, "outside the image"),
         ({"objects": ["cup=5,5,5,20"]}, UsageError, "no area"),

@@ -119,7 +119,7 @@ class SamDecoder(nn.Module):
     def forward(self, embedding: Tensor, points: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
         decoder, batch = self.decoder, len(points)
         where = self.prompts.pe_layer._pe_encoding((points + 0.5) / self.prompts.input_image_size[0])
-        prompts = where * (kinds >= 0)[..., None] + self.kinds[kinds + 1]
+        prompts = where * (kinds >= 0)[..., None] + self.kinds[kinds.long() + 1]
         queries = torch.cat([decoder.iou_token.weight, decoder.mask_tokens.weight]).expand(batch, -1, -1)
         image = (embedding + self.prompts.no_mask_embed.weight[..., None, None]).expand(batch, -1, -1, -1)
         tokens, pixels = decoder.transformer(image, self.positions, torch.cat([queries, prompts], dim=1))

@@ -1,8 +1,10 @@
 """Getting pretrained weights."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -11,20 +13,26 @@ from safetensors.torch import load_file
 from ocr_rt.errors import WeightsError
 from ocr_rt.files import cache_folder
 
+T = TypeVar("T")
 StateDict = dict[str, torch.Tensor]
 
 
-def download(repository: str, filename: str = "model.safetensors", advice: str = "") -> Path:
-    """A file from Hugging Face. The network is used only for what the cache lacks."""
+def from_hub(load: Callable[..., T], repository: str, advice: str = "") -> T:
+    """The network is used only for what the cache lacks."""
     with suppress(OSError):
-        return Path(hf_hub_download(repository, filename, local_files_only=True))
+        return load(local_files_only=True)
     try:
-        return Path(hf_hub_download(repository, filename))
+        return load()
     except Exception as error:  # the hub's own errors, and those of its HTTP client
         raise WeightsError(
             f"The weights of {repository} are not cached, and cannot be downloaded from huggingface.co "
             f"({type(error).__name__}). {advice or 'Check the connection, or copy the Hugging Face cache here.'}"
         ) from error
+
+
+def download(repository: str, filename: str = "model.safetensors", advice: str = "") -> Path:
+    """A file from Hugging Face."""
+    return Path(from_hub(partial(hf_hub_download, repository, filename), repository, advice))
 
 
 def download_url(url: str, filename: str, advice: str) -> Path:

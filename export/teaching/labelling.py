@@ -40,17 +40,18 @@ class Example:
 
 @dataclass
 class Labeller:
-    """`reference` and `fixes` hold the labels of the frames that were pointed at. `key` names all that they, and the
-    labels that follow from them, depend on."""
+    """`reference` and `fixes` hold the labels of the frames that were pointed at, and `found` of those in which objects
+    were found by name. `key` names all that they, and the labels that follow from them, depend on."""
 
     files: Files  # of a `track` plan
     reference: np.ndarray
     fixes: Mapping[tuple[Footage, int], np.ndarray]
+    found: Mapping[tuple[Footage, int], np.ndarray]
     key: str
     detect: Detect | None = None  # one that is loaded already
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in ("files", "reference", "fixes", "key")}
+        return {name: getattr(self, name) for name in ("files", "reference", "fixes", "found", "key")}
 
     def label(self, runs: Sequence[Run], cluster: Cluster) -> list[Example]:
         total = sum(len(run.frames) for run in runs)
@@ -66,7 +67,8 @@ class Labeller:
         done = next((index for index, path in enumerate(paths) if not path.exists()), len(paths))
         numbers, fixes = sorted(run.frames), self.fixes
         rgbs = dict(zip(numbers, map(shrunk, run.video.read(numbers)), strict=True))
-        known = shrunk(self.reference) if run.from_reference else None
+        given = self.reference if run.from_reference else self.found.get((run.video, run.frames[0]))
+        known = None if given is None else shrunk(given)
         tracked = None  # the last frame that the tracker saw, and its labels
         for index, (frame, path) in enumerate(zip(run.frames, paths, strict=True)):
             rgb, fix = rgbs[frame], shrunk(fixes[run.video, frame]) if (run.video, frame) in fixes else None

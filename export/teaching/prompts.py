@@ -1,8 +1,9 @@
 """The objects that a user points at, and their masks on the reference frame."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,16 +15,23 @@ from ocr_rt.perception.sam import Sam
 from ocr_rt.perception.slots import masks_of
 
 _FORMS = "Write NAME=X,Y for a point or NAME=X0,Y0,X1,Y1 for a box, in pixels from the top left."
+_WORDS = r"\b(?!nan\b|inf\b)[^\W\d_]{2}"
 
 
 @dataclass(frozen=True)
 class Prompt:
     name: str
-    pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1
+    pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1; none for one that is named in words, until it is found
+    words: str = ""
+    parts: tuple[tuple[bool, tuple[float, ...]], ...] = ()  # whether each is added or taken away, and its pixels
+
+
+Masks = dict[tuple[bool, tuple[float, ...]], np.ndarray]  # of one frame, by part
 
 
 def prompts_by_camera(texts: Sequence[str], views: Mapping[str, Footage]) -> dict[str, list[Prompt]]:
-    """NAME=X,Y is in the first camera, and NAME=X,Y@CAMERA in that one. Each camera's are in the first's order."""
+    """NAME=X,Y is in the first camera, and NAME=X,Y@CAMERA in that one. Words serve for all. Each camera's are in
+    the first's order."""
     given = {camera: list[str]() for camera in views}
     for text in texts:
         place, at, camera = text.rpartition("=")[2].partition("@")
@@ -37,21 +45,34 @@ def prompts_by_camera(texts: Sequence[str], views: Mapping[str, Footage]) -> dic
             else {}
         )
         first = next(iter(prompts.values()), list(some.values()))
+        some = {prompt.name.casefold(): prompt for prompt in first if prompt.words} | some
         if set(some) != {prompt.name.casefold() for prompt in first}:
             raise UsageError(f"Point at the same objects in the camera {camera!r} too, as --object NAME=X,Y@{camera}.")
-        prompts[camera] = [Prompt(prompt.name, some[prompt.name.casefold()].pixels) for prompt in first]
+        prompts[camera] = [replace(some[prompt.name.casefold()], name=prompt.name) for prompt in first]
     return prompts
 
 
 def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]:
     if not 1 <= len(texts) <= MAX_OBJECTS:
         raise UsageError(f"Give --object from 1 to {MAX_OBJECTS} times, not {len(texts)}. {_FORMS}")
-    prompts = [parse_prompt("--object", text, width, height) for text in texts]
+    prompts = [_in_words(text) or _with_parts(text, width, height) for text in texts]
     names = [prompt.name.casefold() for prompt in prompts]
     for prompt, name in zip(prompts, names, strict=True):
         if names.count(name) > 1:
             raise UsageError(f"Two objects are named {prompt.name!r}. Give each its own name.")
     return prompts
+
+
+def _in_words(text: str) -> Prompt | None:
+    name, _, words = (part.strip().strip("\"'") for part in text.rpartition("="))
+    return Prompt(name, (), words) if name and re.search(_WORDS, words, re.IGNORECASE) else None
+
+
+def _with_parts(text: str, width: int, height: int) -> Prompt:
+    name, equals, place = text.rpartition("=")
+    first, *rest = re.split(r"(?<=\d)\s*([+-])", place)
+    whole, *parts = (parse_prompt("--object", name + equals + each, width, height) for each in (first, *rest[1::2]))
+    return replace(whole, parts=tuple((sign == "+", part.pixels) for sign, part in zip(rest[::2], parts, strict=True)))
 
 
 def parse_prompt(option: str, text: str, width: int, height: int) -> Prompt:
@@ -72,13 +93,17 @@ def parse_prompt(option: str, text: str, width: int, height: int) -> Prompt:
     return Prompt(name.strip(), tuple(value for corner in zip(xs, ys, strict=True) for value in corner))
 
 
-def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int) -> np.ndarray:
-    """Labels, uint8 (H, W), for the frame that `sam` last looked at. Where masks overlap, the smaller wins."""
-    masks = []
+def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int, known: Masks | None = None) -> np.ndarray:
+    """Labels, uint8 (H, W), for the frame that `sam` last looked at. Where masks overlap, the smaller wins. Masks
+    that are `known` are not made again, and new ones are added to them."""
+    masks, known = [], Masks() if known is None else known
     for prompt in prompts:
-        logits, mask = _logits(sam, np.array(prompt.pixels)), np.empty((height, width), np.uint8)
-        _kernels.paint_labels(np.stack([np.zeros_like(logits), logits]), mask)
-        masks.append(mask.view(bool))
+        masks.append(mask := np.zeros((height, width), bool))
+        for part in (True, prompt.pixels), *prompt.parts:
+            if part not in known:
+                logits, known[part] = _logits(sam, np.array(part[1]), whole=part[0]), np.empty_like(mask)
+                _kernels.paint_labels(np.stack([np.zeros_like(logits), logits]), known[part].view(np.uint8))
+            mask[known[part]] = part[0]
     labels, areas = np.zeros((height, width), np.uint8), np.count_nonzero(masks, axis=(1, 2))
     for index in np.argsort(-areas, kind="stable"):
         labels[masks[index]] = index + 1
@@ -91,11 +116,13 @@ def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int) -> np.
     return labels
 
 
-def _logits(sam: Sam, pixels: np.ndarray) -> np.ndarray:
-    """A point may mean a part or the whole. The whole is wanted: the largest reading that SAM trusts."""
+def _logits(sam: Sam, pixels: np.ndarray, whole: bool) -> np.ndarray:
+    """A point may mean a part or the `whole`: the smallest reading, or the largest that SAM trusts."""
     if len(pixels) == 4:
         return sam.in_box(pixels)
     (readings,), (trusted,) = sam.at_points(pixels[None])
     shares = (readings > 0).mean(axis=(1, 2))
+    if not whole:
+        return readings[np.argmin(np.where(shares > 0, shares, 1))]
     trusted &= shares < 0.5  # more of the frame than that is the table
     return readings[np.argmax(shares * trusted) if trusted.any() else np.argsort(shares)[1]]

@@ -12,6 +12,7 @@ from ocr_rt.perception.references import References
 from ocr_rt.perception.sam import Sam
 from ocr_rt.perception.slots import masks_of
 from ocr_rt.plan import Files
+from ocr_rt.terminal import progress
 
 from .background import fit_background
 from .prompts import Prompt, segment
@@ -24,7 +25,7 @@ def make_detector(
     sam, appearance = Sam(files, image), Appearance(files, image)
     slots = {prompt.name: slot for slot, prompt in enumerate(pointed[0][1], 1)}
     labels, features, hues = (list[np.ndarray]() for _ in range(3))
-    for rgb, prompts in pointed:
+    for rgb, prompts in progress(pointed, "Segmenting with SAM", len(pointed)):
         image.show(rgb)
         sam.look()
         appearance.look()

@@ -24,12 +24,17 @@ class Run:
     from_reference: bool
 
 
+def labelled(videos: Sequence[Footage], frames: int) -> list[Footage]:
+    """Those that `frames` labels are spread over. The first and the last are among them."""
+    return [videos[index] for index in evenly(len(videos), min(MAX_EPISODES, max(1, frames // 10)))]
+
+
 def schedule(
     videos: Sequence[Footage], reference_frame: int, frames: int = FRAMES, fixed: Collection[tuple[Footage, int]] = ()
 ) -> list[Run]:
     """The first video holds the reference frame, and is tracked from there in both directions. `fixed` frames are
     always among those chosen."""
-    chosen = [videos[index] for index in evenly(len(videos), min(MAX_EPISODES, max(1, frames // 10)))]
+    chosen = labelled(videos, frames)
     each = frames // len(chosen)
     chosen += dict.fromkeys(video for video, _ in fixed if video not in chosen)
     picks = [sorted({*_where_things_move(video, each), *(n for v, n in fixed if v == video)}) for video in chosen]

@@ -1,6 +1,6 @@
 """`ocr-rt teach`: from pointing at objects to a plan that finds and describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +21,15 @@ from ocr_rt.terminal import say
 
 from ..models.describer import find_describer, normalisation
 from ..models.sam import find_sam
+from ..picker.server import pick
 from ..pretrained_graphs import describer_graph
 from .distil import STEPS, distil
 from .fixes import merge_fixes, place_fixes
 from .labelling import Example, shrunk
+from .named import find_named
 from .prompts import prompts_by_camera
 from .review import Review, hold_back
-from .schedule import FRAMES, bursts
+from .schedule import FRAMES, bursts, labelled
 from .teacher import Teacher
 
 
@@ -47,19 +49,27 @@ def teach(
     contact_sheet: bool = True,
     cameras: Sequence[str] = (),
     ray: str | None = None,
+    detector: str = "grounding-dino",
+    distractors: Sequence[str] = (),
+    on_picked: Callable[[Sequence[str], int], None] | None = None,
 ) -> None:
-    """`frame` counts in the first episode of the first source."""
+    """`frame` counts in the first episode of the first source. With no `objects`, the user picks them."""
     choose("--locator", locator, LOCATORS)
     if len(set(cameras)) < len(cameras) or len(cameras) > (MAX_CAMERAS if locator == "distilled" else 1):
         raise UsageError(f"Give --camera for up to {MAX_CAMERAS} different cameras; with detect or track, for one.")
     with editing(output) as (old, save), open_cluster(ray) as cluster:
         sources = [open_source(path.absolute(), cameras) for path in paths]
         footage, episodes = _footage(sources)
-        firsts = {camera: videos[0] for camera, videos in footage.items()}
-        first, prompts = sources[0].first, prompts_by_camera(objects, firsts)
-        names = tuple(prompt.name for prompt in prompts[sources[0].cameras[0]])
+        first, firsts = sources[0].first, {camera: videos[0] for camera, videos in footage.items()}
         if not 0 <= frame < first.frames:
             raise UsageError(f"--frame {frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}.")
+        if not objects and len(firsts) == 1:
+            find_describer(what)  # so that no picking is wasted
+            objects, frame = pick(first, frame, find_sam(sam))
+            if on_picked:
+                on_picked(objects, frame)
+        prompts = prompts_by_camera(objects, firsts)
+        names = tuple(prompt.name for prompt in prompts[sources[0].cameras[0]])
         all_fixes = merge_fixes(old.manifest.fixes if old and not forget_fixes else (), fixes, names, episodes)
         placed = place_fixes(all_fixes, names, list(episodes.values()))
         describer, sam_weights = find_describer(what), find_sam(sam)
@@ -79,9 +89,12 @@ def teach(
 
         for camera, videos in footage.items():
             fixed = {place: some for place, some in placed.items() if place[0] in videos}
-            teacher = Teacher(videos, frame, prompts[camera], fixed, sam_weights)
+            count = max(2, (labels or FRAMES) // len(footage))
+            starts = [(video, 0 if index else frame) for index, video in enumerate(labelled(videos, count))]
+            pointed, found = find_named(prompts[camera], starts, fixed, episodes, detector, distractors)
+            teacher = Teacher(videos, frame, pointed, fixed, sam_weights, found)
             if locator == "distilled":
-                examples += teacher.label(max(2, (labels or FRAMES) // len(footage)), cluster)
+                examples += teacher.label(count, cluster)
             else:
                 files |= teacher.files(locator)
             del teacher  # its models take gigabytes

@@ -27,27 +27,35 @@ _BACKGROUND_FRAMES = 7
 
 class Teacher:
     def __init__(
-        self, videos: Sequence[Footage], frame: int, prompts: Sequence[Prompt], fixed: Fixed, sam: Path
+        self,
+        videos: Sequence[Footage],
+        frame: int,
+        prompts: Sequence[Prompt],
+        fixed: Fixed,
+        sam: Path,
+        found: Fixed | None = None,
     ) -> None:
-        """`prompts` point into that `frame` of the first video."""
+        """`prompts` point into that `frame` of the first video. `found` are the detector's, in the others."""
+        found = found or {}
         self._videos, self._frame, first = videos, frame, videos[0]
         say("Finding the objects in the reference frame.")
         self._graphs = {**sam_graphs(sam, first.height, first.width), **dino_graph(first.height, first.width)}
-        places = [((first, frame), prompts), *fixed.items()]
+        places = [((first, frame), prompts), *fixed.items(), *found.items()]
         pointed = [(next(video.read([number])), some) for (video, number), some in places]
         image = Image(teaching_backend(), first.height, first.width)
         self.detect, labels = make_detector(self._graphs, image, pointed, sample_frames(videos, _BACKGROUND_FRAMES))
-        for ((_, number), _), each in zip(places, labels, strict=True):
+        for ((_, number), _), each in zip(places[: 1 + len(fixed)], labels, strict=False):
             for prompt, (x0, y0, x1, y1) in zip(prompts, measure(each, len(prompts))[0].astype(int), strict=True):
                 if x1:
                     say(f"  {prompt.name} in frame {number}: x {x0} to {x1}, y {y0} to {y1}")
-        self._reference, self._fixed = labels[0], dict(zip(fixed, labels[1:], strict=True))
-        fixes = [(video.checksum, number, some) for (video, number), some in fixed.items()]
-        pixels = [prompt.pixels for prompt in prompts]
+        self._reference, self._fixed = labels[0], dict(zip(fixed, labels[1:], strict=False))
+        self._found = dict(zip(found, labels[1 + len(fixed) :], strict=True))
+        fixes = [(video.checksum, number, some) for (video, number), some in places[1:]]
+        pixels = [(prompt.pixels, prompt.parts) if prompt.parts else prompt.pixels for prompt in prompts]
         self._key = fingerprint(pixels, checksum(pointed[0][0].tobytes()), file_checksum(sam), *fixes)
 
     def label(self, frames: int, cluster: Cluster | None = None) -> list[Example]:
-        labeller = Labeller(self.files("track"), self._reference, self._fixed, self._key, self.detect)
+        labeller = Labeller(self.files("track"), self._reference, self._fixed, self._found, self._key, self.detect)
         return labeller.label(schedule(self._videos, self._frame, frames, self._fixed), cluster or Cluster())
 
     def files(self, locator: str) -> Files:

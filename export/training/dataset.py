@@ -1,13 +1,12 @@
 """The slots of a demonstration's sampled frames, made by the plan's own graphs."""
 
-import io
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ocr_rt.episodes.footage import Footage
-from ocr_rt.files import cached, fingerprint
+from ocr_rt.files import cached_arrays, fingerprint
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image, Window
 from ocr_rt.perception.slots import WHERE
@@ -23,8 +22,8 @@ _CROPPED = 1 / 3  # of the frames; each costs a frame's time again
 class Encoder:
     """Results are kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
 
-    def __init__(self, plan: Plan, crop: bool) -> None:
-        self._plan, self._crop, self._pipeline = plan, crop, Pipeline(plan)
+    def __init__(self, plan: Plan, pipeline: Pipeline, crop: bool) -> None:
+        self._plan, self._crop, self._pipeline = plan, crop, pipeline
 
     def __call__(self, lesson: Lesson) -> Arrays:
         """vectors (T, V, k + 1, D) and where (T, V, k, 10); and `cropped`, for some frames the vectors of a random
@@ -43,7 +42,7 @@ class Encoder:
         return describer
 
     def _view(self, camera: str, footage: Footage, frames: Sequence[int]) -> Arrays:
-        def encode() -> bytes:
+        def encode() -> Arrays:
             self._pipeline.reset()
             rows, random = [], np.random.default_rng(int(footage.checksum[:8], 16))
             for frame in footage.frames_at(frames):
@@ -52,11 +51,10 @@ class Encoder:
                 if self._crop and random.random() < _CROPPED:
                     window = random_window(random, footage.width, footage.height)
                     rows[-1]["cropped"] = self._describer.slots(slots.names, frame.rgb, slots.labels, 0, window).vectors
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **{k: np.array([r[k] for r in rows]) for k in rows[0]})
-            return buffer.getvalue()
+            return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
         perception = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE, self._crop
-        return dict(np.load(io.BytesIO(cached("slots", fingerprint(perception, footage.checksum, frames), encode))))
+        return cached_arrays("slots", fingerprint(perception, footage.checksum, frames), encode)
 
 
 def random_window(random: np.random.Generator, width: int, height: int) -> Window:

@@ -14,9 +14,9 @@ from ocr_rt.episodes.source import Source, number_episodes, open_source
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.manifest import Manifest
 from ocr_rt.observation import RobotState
-from ocr_rt.pipeline import require_view
-from ocr_rt.rig import UNLIMITED, Rig
-from ocr_rt.terminal import say
+from ocr_rt.pipeline import Pipeline, require_view
+from ocr_rt.rig import FRANKA_HAND, HUMAN, UNLIMITED, CameraSpec, Rig
+from ocr_rt.terminal import progress, say
 
 from .conventions import Conventions
 
@@ -40,30 +40,58 @@ class Demonstrations:
     conventions: Conventions | None  # None for recordings
 
     @property
+    def by_hand(self) -> bool:
+        return self.rig.robot == HUMAN
+
+    @property
     def raw(self) -> bool:
         """Whether too little is declared to read the numbers as a pose and a gripper."""
         return self.conventions is not None and not self.conventions.readable
 
 
-def read_demonstrations(paths: Sequence[Path], exclude: str, declare: Sequence[str], plan: Manifest) -> Demonstrations:
+def read_demonstrations(
+    paths: Sequence[Path], exclude: str, declare: Sequence[str], pipeline: Pipeline
+) -> Demonstrations:
+    plan = pipeline.manifest
     sources = [open_source(path, plan.perception.cameras) for path in paths]
     excluded = parse_episodes(exclude, sum(source.catalogue.total for source in sources))
     first = sources[0]
-    if first.catalogue.setup and declare:
+    if (known := first.catalogue.setup or _by_hand(first)) and declare:
         raise UsageError(f"{first.path} is a recording, whose conventions are known. Leave --declare out.")
-    conventions = None if first.catalogue.setup else Conventions.parse(declare, first.catalogue.declared)
+    conventions = None if known else Conventions.parse(declare, first.catalogue.declared)
     for source in sources:
         _require_fit(source, first, plan)
-    episodes = list[Demonstration]()
-    for number, (source, episode) in number_episodes(sources).items():
+    episodes, numbered, hands = list[Demonstration](), number_episodes(sources), None
+    if _by_hand(first):
+        from .by_hand import HandReader
+
+        hands = HandReader(pipeline)
+    for number, (source, episode) in progress(numbered.items(), "Reading demonstrations", len(numbered)):
         try:
             if number not in excluded:
-                episodes.append(Demonstration(number, episode, _columns(episode, conventions, episodes[:1])))
+                columns = hands(episode.first) if hands else _columns(episode, conventions, episodes[:1])
+                episodes.append(Demonstration(number, episode, columns))
         except SourceError as error:
             say(f"Leaving out episode {number}, of {source.path}. {error}")
     if not episodes:
         raise SourceError("No episode is left to train on. Record some, or exclude fewer.")
-    return Demonstrations(episodes, _rig(first, conventions), first.first.fps, conventions)
+    return Demonstrations(
+        episodes, _hands_rig(sources) if hands else _rig(first, conventions), first.first.fps, conventions
+    )
+
+
+def _by_hand(source: Source) -> bool:
+    """Depth and no robot."""
+    return source.catalogue.kind in ("Record3D recording", "RealSense recording")
+
+
+def _hands_rig(sources: Sequence[Source]) -> Rig:
+    """Any arm with a Franka Hand, and any calibrated camera; or the simulator's, if it was the phone."""
+    task, first = next(filter(None, (each.catalogue.filmed_task for each in sources)), None), sources[0].first
+    camera = CameraSpec(name=sources[0].cameras[0], device="sim:front", width=first.width, height=first.height)
+    return Rig(
+        robot=HUMAN, sim_task=task, flange_from_tool=FRANKA_HAND, limits=UNLIMITED, cameras=(camera,) * bool(task)
+    )
 
 
 def _rig(source: Source, conventions: Conventions | None) -> Rig:
@@ -75,15 +103,21 @@ def _rig(source: Source, conventions: Conventions | None) -> Rig:
 
 
 def _require_fit(source: Source, first: Source, plan: Manifest) -> None:
-    if next(iter(source.episodes.values())).columns is None:
+    if next(iter(source.episodes.values())).columns is None and not _by_hand(source):
         kind = source.catalogue.kind
-        raise SourceError(f"{source.path} is a {kind}, with no robot states to learn from. Use `ocr-rt record`.")
+        raise SourceError(
+            f"{source.path} is a {kind}, with no robot states and no depth. Use `ocr-rt record`, or Record3D."
+        )
     for footage in next(iter(source.episodes.values())).views.values():
         require_view(plan.perception, footage.width, footage.height, str(footage.path))
-    if (source.catalogue.kind, source.first.fps) != (first.catalogue.kind, first.first.fps):
+    if source.catalogue.kind != first.catalogue.kind or (source.first.fps != first.first.fps and not _by_hand(source)):
         raise SourceError(f"{source.path} is of another kind or rate than {first.path}. Train on them apart.")
     if (setup := source.catalogue.setup) and (expected := first.catalogue.setup):
-        taught = plan.rig if plan.rig and plan.rig.cameras else expected.rig.with_cameras(first.cameras)
+        taught = (
+            plan.rig
+            if plan.rig and plan.rig.cameras and plan.rig.robot != HUMAN
+            else expected.rig.with_cameras(first.cameras)
+        )
         if differing := setup.rig.with_cameras(source.cameras).differences(taught):
             raise SourceError(
                 f"{source.path} was recorded with another {' and '.join(differing)} than the plan was made for. "

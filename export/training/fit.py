@@ -13,6 +13,7 @@ from ocr_rt.robots.kinematics import base_from_flange
 from ..models.policies import Policy
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
+from .rearrange import rearranged
 from .targets import Arrays
 
 STEPS = 4000
@@ -26,20 +27,25 @@ class Fitted:
     history: History
 
 
-def fit(kind: str, actions: str, arrays: Arrays, held_back: Arrays | None, steps: int, seed: int) -> Fitted:
-    """An interrupted fit of the same data resumes."""
+def fit(
+    kind: str, actions: str, arrays: Arrays, held_back: Arrays | None, steps: int, seed: int, by_hand: bool = False
+) -> Fitted:
+    """An interrupted fit of the same data resumes. What was shown `by_hand` has no direction of its own."""
     torch.manual_seed(seed)
     data = {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
     policy = Policy(kind, data, actions).to(DEVICE)
     if actions == "keyframes":
         unit = torch.tensor([0.1] * 3 + [1.0] * 6, device=DEVICE)  # a centimetre counts as 0.1 rad
     else:
-        unit = policy.places.scale * data["places"].shape[2]
+        unit = policy.reader.places.scale * data["places"].shape[2]
 
     def loss() -> Tensor:
         rows = torch.randint(len(data["places"]), (_BATCH,)).to(DEVICE)
         batch = {name: values[rows] for name, values in data.items()}
-        batch["vectors"][::2] = batch["cropped"][::2]
+        if "points" in batch:
+            batch = rearranged(batch, actions == "keyframes", by_hand)
+        else:
+            batch["vectors"][::2] = batch["cropped"][::2]
         places, flags, stray = policy.predict(batch)
         error = (F.smooth_l1_loss(places, batch["places"], reduction="none", beta=0.002) / unit).sum(2)
         placed = (error * batch["weights"]).mean() + _STRAYING * (stray.abs() / unit[..., :3]).sum(2).mean()
@@ -50,13 +56,23 @@ def fit(kind: str, actions: str, arrays: Arrays, held_back: Arrays | None, steps
         sets |= {"held back": held_back} if held_back else {}
         return {name: error(predict(policy, some), some, actions) for name, some in sets.items()}
 
-    key = fingerprint(kind, actions, steps, seed, str(policy), [checksum(each.tobytes()) for each in arrays.values()])
-    history = optimise(policy, loss, steps, 1e-3, "Training the policy", measure, cache_folder("checkpoints") / key)
+    key = fingerprint(
+        kind, actions, steps, seed, by_hand, str(policy), [checksum(each.tobytes()) for each in arrays.values()]
+    )
+    history = optimise(
+        policy,
+        loss,
+        steps,
+        5e-4 if kind == "diffusion" else 1e-3,
+        "Training the policy",
+        measure,
+        cache_folder("checkpoints") / key,
+    )
     return Fitted(policy.cpu(), history)
 
 
 def predict(policy: Policy, arrays: Arrays) -> np.ndarray:
-    device = policy.places.mean.device
+    device = policy.out.weight.device
     with torch.no_grad():
         return policy(*(torch.from_numpy(arrays[name]).to(device) for name in policy.inputs))[0].cpu().numpy()
 
@@ -72,4 +88,6 @@ def error(places: np.ndarray, arrays: Arrays, actions: str) -> float:
 
 
 def export_policy(policy: Policy, arrays: Arrays) -> bytes:
-    return to_onnx(policy, {name: torch.from_numpy(arrays[name][:1]) for name in policy.inputs}, ["places", "flags"])
+    """The transformer's weights are stored in 16 bits: with so few tokens, reading them is what takes the time."""
+    inputs = {name: torch.from_numpy(arrays[name][:1]) for name in policy.inputs}
+    return to_onnx(policy, inputs, ["places", "flags"], half_weights="noise" in inputs)

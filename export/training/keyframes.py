@@ -14,6 +14,7 @@ STOPPED = 0.1  # rad/s, in every joint
 SAMPLE_PERIOD = 0.5  # s
 MAX_WAYPOINTS = 4
 _NEARBY = 0.05  # m: a regrasp or an overshoot is no further off
+_AVOIDS = 0.03  # m from the straight way
 _REVERSED = 0.2  # cosine
 _BEND, _LEVER = 0.01, 0.1  # m of detour that make a corner; and m that a radian counts as
 
@@ -98,6 +99,15 @@ def _simplified(stroke: Stroke, states: Sequence[RobotState], most: int, least_b
             break
         del path[1 + int(worth.argmin())]
     return path[1:]
+
+
+def via_point(stroke: Stroke, states: Sequence[RobotState]) -> int:
+    """The frame furthest from the straight way; or, if the tool avoids nothing, the one half way along."""
+    path = np.array([each.base_from_tool.position for each in states[stroke.start : stroke.keyframes[-1] + 1]])
+    path, way = path - path[0], path[-1] - path[0]
+    along = path @ way / max(float(way @ way), 1e-9)
+    aside = np.linalg.norm(path - along[:, None] * way, axis=1)
+    return stroke.start + int(aside.argmax() if aside.max() > _AVOIDS else np.abs(along - 0.5).argmin())
 
 
 def sample_frames(stroke: Stroke, fps: float, phase: int) -> list[int]:

@@ -13,10 +13,11 @@ from ocr_rt.policy.inputs import state_input
 from ocr_rt.terminal import say
 
 from .demonstrations import Demonstration, Demonstrations
-from .keyframes import Stroke, find_strokes, fit_keyframes, sample_frames, unusual, waypoint_count
+from .keyframes import Stroke, find_strokes, fit_keyframes, sample_frames, unusual, via_point, waypoint_count
 
 Arrays = dict[str, np.ndarray]
 
+BY_HAND = "two-step", "one-step"  # kinds of keyframes
 CHUNK_SECONDS = 0.8
 _CHUNK_SAMPLE_PERIOD = 0.2  # s
 _PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
@@ -30,7 +31,11 @@ class Lesson:
 
 
 def lessons(demonstrations: Demonstrations, actions: str) -> list[Lesson]:
+    if actions in BY_HAND:
+        return [_lesson(each, _keypoints(each, actions == "two-step")) for each in demonstrations.episodes]
     if actions != "keyframes":
+        if any(abs(each.episode.first.fps / demonstrations.fps - 1) > 0.02 for each in demonstrations.episodes):
+            raise SourceError("Steps need demonstrations of one frame rate, and these have several.")
         return [_chunks(each, actions, demonstrations.fps) for each in demonstrations.episodes]
     strokes = {each.index: find_strokes(each.states) for each in demonstrations.episodes}
     if idle := [index for index, some in strokes.items() if not some]:
@@ -62,6 +67,21 @@ def _keyframes(demonstration: Demonstration, strokes: Sequence[Stroke], count: i
                     [[stroke.closed_after, stroke.final]],
                     weights,
                 )
+
+
+def _keypoints(demonstration: Demonstration, two_step: bool) -> Iterator[_Row]:
+    """A via point and the target, together or one after the other. A via point that is behind is where the tool is."""
+    states, stride = demonstration.states, max(1, round(_CHUNK_SAMPLE_PERIOD * demonstration.episode.first.fps))
+    for stroke in find_strokes(states):
+        end, via = stroke.keyframes[-1], via_point(stroke, states)
+        for frame in sorted({stroke.start, *range(stroke.start + demonstration.index % stride, end, stride), end}):
+            places = [to_axes(states[each].base_from_tool) for each in (max(frame, via), end)]
+            flags = [stroke.closed_after, stroke.final]
+            if not two_step:
+                places, flags = (
+                    (places[:1], [states[frame].gripper_closed, False]) if frame < via else (places[1:], flags)
+                )
+            yield frame, state_input(states[frame], "keyframes"), places, [flags], [1] * len(places)
 
 
 def _chunks(demonstration: Demonstration, actions: str, fps: float) -> Lesson:

@@ -93,9 +93,7 @@ class Stream:
 
 def open_realsense(serial: str, name: str, width: int, height: int, with_depth: bool) -> tuple[LiveCamera, CameraSpec]:
     try:
-        # Asked first, since a pipeline waits 15 s for a camera that is not there.
-        serials = [device.get_info(rs.camera_info.serial_number) for device in rs.context().query_devices()]
-        serial = choose_serial(serial, serials)
+        serial = choose_serial(serial, connected())  # first, since a pipeline waits 15 s for a camera that is not there
         (config := rs.config()).enable_device(serial)
         config.enable_stream(rs.stream.color, width, height, rs.format.rgb8, _FPS)
         if with_depth:
@@ -112,6 +110,10 @@ def open_realsense(serial: str, name: str, width: int, height: int, with_depth: 
             "Check that it is on a USB 3 port, and that no other program has it open."
         ) from error
     return LiveCamera(f"realsense:{serial}", stream.live(), _FPS), stream.spec(name, f"realsense:{serial}")
+
+
+def connected() -> list[str]:
+    return [device.get_info(rs.camera_info.serial_number) for device in rs.context().query_devices()]
 
 
 def choose_serial(wanted: str, serials: list[str]) -> str:

@@ -45,6 +45,8 @@ def record(
     require_rate(rate)
     brief = Brief(instruction=instruction, episodes=episodes, seed=seed, guided=control == "guide")
     with locked(folder):
+        if robot == "sim" and task.startswith("human-"):
+            return _by_simulated_hand(folder, task, episodes, seed)
         if host_of(robot):
             choose("--control", control, teleoperation.HELP)
             request = Request((), cameras, robot, rig, yes=yes, with_depth=True, needs_keys=True)
@@ -55,6 +57,15 @@ def record(
         else:
             raise UsageError("Give --robot franka:HOST; or --robot sim, with --camera sim.")
     say(f"{folder} holds {recorder.episodes} episodes.")
+
+
+def _by_simulated_hand(folder: Path, task: str, episodes: int, seed: int) -> None:
+    with needs_extra("sim"):
+        from ocr_rt.sim.human.film import film
+        from ocr_rt.sim.tasks import TASKS
+
+    choose("--task", task, TASKS)
+    say(f"{folder} holds {film(folder, episodes, seed)} episodes.")
 
 
 def _by_expert(folder: Path, task: str, views: Sequence[str], brief: Brief, rate: float, clumsy: bool) -> Recorder:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from ocr_rt.control.supervisor import Supervisor
 from ocr_rt.episodes.video import PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import Hold, OcrError, SafetyStop, UsageError
 from ocr_rt.files import locked
-from ocr_rt.observation import Observation
+from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.overlay import draw
 from ocr_rt.pipeline import Pipeline, require_policy, require_view
 from ocr_rt.plan import read_plan
@@ -23,9 +24,11 @@ from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.stations.assemble import Request, host_of, is_lock_step, open_station
 from ocr_rt.stations.station import Brief, Station
 from ocr_rt.terminal import console, say
+from ocr_rt.viewer.window import check_destination
 
 if TYPE_CHECKING:
     from ocr_rt.episodes.flight_log import FlightLog
+    from ocr_rt.viewer.viewer import Viewer
 
 MAX_RATE_HZ = 500
 
@@ -53,17 +56,26 @@ def run(
     log: Path | None = None,
     log_size: int = 2000,
     exact: bool = False,
+    view: bool = False,
+    view_file: Path | None = None,
     video: Path | None = None,
 ) -> None:
     """`video` is written from within the loop, so it suits only the simulator's clock."""
     require_rate(rate)
     if report:
         check_report_path(report)
+    if view or view_file:
+        from ocr_rt.viewer.viewer import viewing
+
+        check_destination(view_file)
     manifest = (plan := read_plan(engine)).manifest
     simulated = manifest.rig and manifest.rig.sim_task and all(kind_of(each) == "sim" for each in cameras)
     robot = robot or ("sim" if manifest.policy and simulated else "none")
     names = manifest.perception.cameras
-    request = Request(names, cameras, robot, rig, manifest.rig, dry_run, yes, bool(log), episodes=episodes)
+    points = bool(manifest.policy and manifest.policy.inputs == "points" and robot != "none")
+    request = Request(
+        names, cameras, robot, rig, manifest.rig, dry_run, yes, bool(log) or points, episodes, needs_poses=points
+    )
     _require_sense(request, disturb, log)
     policy = require_policy(manifest)[0] if robot != "none" else None
     if policy and (instruction or not simulated):
@@ -84,6 +96,8 @@ def run(
         rate = rate or (policy.rate_hz if policy else station.rate_hz)
         brief = Brief(limits, habits, plan.files, instruction, episodes, seed, disturb)
         session = Session(pipeline, station, brief, rate)
+        if view or view_file:
+            session.viewer = stack.enter_context(viewing(plan, pipeline, view_file))
         if video:
             session.film = stack.enter_context(write_video(video, rate, PREVIEW))
         if log and station.rig and station.robot:
@@ -123,6 +137,7 @@ class Session:
             self._supervisor = Supervisor(brief.habits, pipeline.manifest.perception.objects)
         self.film: VideoWriter | None = None
         self.log: FlightLog | None = None
+        self.viewer: Viewer | None = None
         self.outcomes, self._aim = list[bool | None](), ""
 
     def play(self) -> None:
@@ -162,8 +177,11 @@ class Session:
         if observation.state is None:
             self._pipeline.look(observation.frames)
             return None
+        frames = {
+            spec.name: placed(observation.frames[spec.name], spec, observation.state) for spec in self._station.specs
+        }
         try:
-            answer = self._pipeline.act(observation)
+            answer = self._pipeline.act(replace(observation, frames=frames))
         except OcrError:
             raise
         except Exception as error:
@@ -181,6 +199,8 @@ class Session:
             self._aim = f"; target {x:.3f}, {y:.3f}, {z:.3f}, {'closed' if tick.target.gripper_closed else 'open'}"
         if self.log:
             self.log.add(tick)
+        if self.viewer:
+            self.viewer.add(tick)
         if self.film:
             name, view = next(iter(self._pipeline.program.views.items()))
             self.film.add(draw(tick.observation.frames[name].rgb, (slots := view.slots()).labels, slots.names))

@@ -13,7 +13,7 @@ _TYPES = {1: torch.float32, 6: torch.int32, 7: torch.int64, 9: torch.bool, 10: t
 
 # From this input on, an operator takes constants as Python values.
 FIRST_PLAIN_INPUT = dict.fromkeys(["Clip", "Expand", "Reshape", "Resize", "Slice", "Squeeze", "Unsqueeze"], 1)
-FIRST_PLAIN_INPUT |= dict.fromkeys(["ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum"], 1)
+FIRST_PLAIN_INPUT |= dict.fromkeys(["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"], 1)
 _SAME_NAME = (
     "Add",
     "Cos",
@@ -110,6 +110,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "ReduceL2": _reduction(torch.linalg.vector_norm),
     "ReduceMax": _reduction(torch.amax),
     "ReduceMean": _reduction(torch.mean),
+    "ReduceMin": _reduction(torch.amin),
     "ReduceSum": _reduction(torch.sum),
     "Reshape": lambda x, shape, **_: x.reshape([side or x.shape[axis] for axis, side in enumerate(shape)]),
     "Resize": _resize,

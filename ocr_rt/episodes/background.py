@@ -9,13 +9,14 @@ from ocr_rt.errors import OcrError
 
 T = TypeVar("T")
 
-_CAPACITY = 64  # items
-
 
 class Background(Generic[T]):
     """If `write` fails, `alarm` is called at once, and the next call raises."""
 
-    def __init__(self, write: Callable[[Iterator[T]], None], label: str, alarm: Callable[[], None]) -> None:
+    def __init__(
+        self, write: Callable[[Iterator[T]], None], label: str, alarm: Callable[[], None], capacity: int = 64
+    ) -> None:
+        self._capacity = capacity
         self._queue = queue.SimpleQueue[T | None]()
         self._error: OcrError | None = None
 
@@ -29,11 +30,15 @@ class Background(Generic[T]):
         self._thread = threading.Thread(target=work, daemon=True)
         self._thread.start()
 
+    @property
+    def has_room(self) -> bool:
+        return self._queue.qsize() < self._capacity
+
     def put(self, item: T, always: bool = False) -> bool:
         """False if it was dropped, because the writing has fallen behind."""
         if self._error:
             raise self._error
-        if room := always or self._queue.qsize() < _CAPACITY:
+        if room := always or self.has_room:
             self._queue.put(item)
         return room
 

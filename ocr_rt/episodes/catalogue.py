@@ -31,3 +31,4 @@ class Catalogue:
     has_depth: bool = False
     setup: Setup | None = None  # of a recording
     declared: Mapping[str, str] = field(default_factory=dict)  # the conventions that its format fixes
+    filmed_task: str | None = None  # the simulated one, if the simulator was the phone

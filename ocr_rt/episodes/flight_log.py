@@ -43,7 +43,7 @@ class FlightLog:
                 with recorder.episode(item.observation.instruction) as episode:
                     segment = islice(chain([item], items), max(1, round(SEGMENT_SECONDS * recorder.setup.fps)))
                     while isinstance(item := next(segment, ""), Tick) and item.command:
-                        episode.add(item.observation, item.command, item.target)
+                        episode.add(item.observation, item.command, item.target, (item.latency, item.age))
                 kept.append((recorder.episodes - 1, self._size(recorder.episodes - 1)))
                 while len(kept) > 1 and sum(size for _, size in kept) > self._max_bytes:
                     for path in recorder.files(kept.popleft()[0]):

@@ -35,6 +35,10 @@ class Footage(ABC):
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """The frames with these increasing numbers. Their times are seconds since the first."""
 
+    def with_depth(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """Likewise with their depth, and with the lens and the pose that the file knows."""
+        raise SourceError(f"{self.path} holds no depth. Use a Record3D or RealSense recording, or `ocr-rt record`.")
+
     def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
         """Their pixels alone, each uint8 (H, W, 3)."""
         return (frame.rgb for frame in self.frames_at(numbers))

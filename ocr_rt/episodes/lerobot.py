@@ -1,7 +1,7 @@
 """Reading LeRobot's data sets, v2 and v3. A recording is one of them."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,20 +14,32 @@ import pyarrow.parquet as pq
 from ocr_rt.episodes.catalogue import Catalogue, Columns, Episode
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.pictures import Pictures
-from ocr_rt.episodes.recording import ACTION, COLUMNS, IMAGES, INFO, RAW_ACTION, SETUP, STATE, read_setup
+from ocr_rt.episodes.recording import (
+    ACTION,
+    COLUMNS,
+    DEPTH_PATH,
+    IMAGES,
+    INFO,
+    LATENCY,
+    RAW_ACTION,
+    SETUP,
+    STATE,
+    episode_file,
+    read_setup,
+)
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import SourceError
 
 MAX_EPISODES = 1_000_000
 # Those that openpi's converters write, and then the usual ones, which win.
-_NAMES = {"state": STATE, "actions": ACTION} | {name: name for name in (*COLUMNS, RAW_ACTION)}
+_NAMES = {"state": STATE, "actions": ACTION} | {name: name for name in (*COLUMNS, RAW_ACTION, LATENCY)}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException)
 
 
 def lerobot(folder: Path) -> Catalogue:
     setup = read_setup(folder) if (folder / SETUP).exists() else None
     try:
-        reader = _Reader(folder)
+        reader = _Reader(folder, {each.name: each.depth_scale for each in setup.rig.cameras} if setup else {})
     except (OSError, *_DAMAGE) as error:
         raise SourceError(f"{folder}'s LeRobot metadata cannot be read ({error!r}). Copy it again.") from error
     has_depth = setup is not None and any(camera.depth_scale for camera in setup.rig.cameras)
@@ -36,7 +48,8 @@ def lerobot(folder: Path) -> Catalogue:
 
 
 class _Reader:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, depth_scales: Mapping[str, float | None]) -> None:
+        self._depth_scales = depth_scales
         self._folder, self._open_video = folder, cache(Video.open)  # v3 packs many episodes into one file
         self.info = info = json.loads((folder / INFO).read_bytes())
         self._fps, self.total, version = float(info["fps"]), int(info["total_episodes"]), info["codebase_version"]
@@ -79,7 +92,9 @@ class _Reader:
         video, start = self._open_video(path), float(row.get(f"videos/{key}/from_timestamp", 0))
         if (held := video.frames - round(start * self._fps)) < row["length"]:
             raise SourceError(f"{path} has {max(held, 0)} frames for it, and its table {row['length']} rows.")
-        return replace(video, start=start, frames=row["length"], fps=self._fps)
+        scale = self._depth_scales.get(camera := key.removeprefix(IMAGES))
+        depth = (episode_file(self._folder, DEPTH_PATH, index, camera), scale) if scale else None
+        return replace(video, start=start, frames=row["length"], fps=self._fps, depth=depth)
 
     def _path(self, template: str, kind: str, index: int, **more: str) -> Path:
         numbers = {name: self._rows[index].get(f"{kind}/{name}") for name in ("chunk_index", "file_index")}

@@ -31,7 +31,7 @@ class Pictures(Footage):
     def open(cls, path: Path, frames: int, load: Load, fps: float = FPS, key: str = "") -> Pictures:
         if not frames:
             raise SourceError(f"{path} holds no picture.")
-        height, width = _decode(*next(load([0]))).shape[:2]
+        height, width = decode(*next(load([0]))).shape[:2]
         require_size(path, width, height)
         return cls(path, width, height, fps, frames, load, key)
 
@@ -47,7 +47,7 @@ class Pictures(Footage):
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         numbers = list(numbers)
         for number, (name, data) in zip(numbers, self.load(numbers), strict=True):
-            if (rgb := _decode(name, data)).shape[:2] != (self.height, self.width):
+            if (rgb := decode(name, data)).shape[:2] != (self.height, self.width):
                 raise SourceError(
                     f"{name} is {rgb.shape[1]}x{rgb.shape[0]}, and the first picture is {self.width}x{self.height}. "
                     "Keep one camera's frames in a folder of their own."
@@ -70,7 +70,7 @@ def _load_files(files: Sequence[Path], numbers: Iterable[int]) -> Iterator[tuple
     return ((str(files[number]), files[number].read_bytes()) for number in numbers)
 
 
-def _decode(name: str, data: bytes) -> np.ndarray:
+def decode(name: str, data: bytes) -> np.ndarray:
     rgb = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
     if rgb is None:
         raise SourceError(f"{name} cannot be read as a picture. Copy it again, or remove it.")

@@ -11,6 +11,7 @@ from typing import Any
 
 from ocr_rt.cameras.realsense import Stream, rs
 from ocr_rt.episodes.footage import Footage, pick, require_size
+from ocr_rt.episodes.level import levelled
 from ocr_rt.errors import SourceError
 from ocr_rt.files import file_checksum
 from ocr_rt.observation import Frame
@@ -37,6 +38,16 @@ class RealSenseFile(Footage):
             timed = ((frames.get_color_frame().timestamp / 1000, frames) for frames in _sets(stream))
             for time, frames in pick(self.path, timed, numbers):
                 yield replace(stream.frame(frames), time=time)
+
+    def with_depth(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """The camera is taken to stand still."""
+        with playing(self.path) as stream:
+            if stream.depth_scale is None:
+                return super().with_depth(numbers)
+            lens = stream.spec("", "").intrinsics
+        (first,) = self.frames_at([0])
+        frames = (replace(frame, lens=lens) for frame in self.frames_at(numbers))
+        return levelled(self.path, replace(first, lens=lens), frames)
 
 
 def holds_depth(path: Path) -> bool:

@@ -36,7 +36,13 @@ class EpisodeWriter:
         self._cameras, self._videos = setup.rig.cameras, videos
         self.rows: list[dict[str, np.ndarray]] = []
 
-    def add(self, observation: Observation, action: Waypoint, raw_action: Waypoint | None = None) -> None:
+    def add(
+        self,
+        observation: Observation,
+        action: Waypoint,
+        raw_action: Waypoint | None = None,
+        latency: tuple[float, float] = (0, 0),
+    ) -> None:
         """One frame of each camera, with the robot's state and the command that followed."""
         if observation.state is None:
             raise UsageError("A recorded frame needs the robot's state.")
@@ -51,9 +57,8 @@ class EpisodeWriter:
                 units = np.clip(np.rint(frame.depth / camera.depth_scale), 0, 65535).astype(np.uint16)
                 self._videos[layout.DEPTH_PATH, camera.name].add(units)
         actions = {layout.ACTION: action, layout.RAW_ACTION: raw_action or action}
-        self.rows.append(
-            layout.state_columns(observation.state) | {k: layout.action_column(v) for k, v in actions.items()}
-        )
+        row = layout.state_columns(observation.state) | {k: layout.action_column(v) for k, v in actions.items()}
+        self.rows.append(row | {layout.LATENCY: np.array(latency)})
 
 
 class Recorder:

@@ -26,7 +26,7 @@ DEPTH_PATH = f"depth/{{video_key}}/{_FILE}.mkv"
 _POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 _JOINTS = [f"joint_{number}" for number in range(1, 8)]
 STATE, JOINTS, JOINT_SPEEDS = "observation.state", "observation.joints", "observation.joint_speeds"
-ACTION, RAW_ACTION = "action", "raw_action"
+ACTION, RAW_ACTION, LATENCY = "action", "raw_action", "latency"
 COLUMNS = {
     STATE: [*_POSE, "gripper_width", "gripper_closed", "gripper_moving"],
     JOINTS: _JOINTS,
@@ -45,7 +45,9 @@ class Setup(Record):
 
     @property
     def columns(self) -> dict[str, list[str]]:
-        return COLUMNS | ({RAW_ACTION: COLUMNS[ACTION]} if self.flight_log else {})
+        return COLUMNS | (
+            {RAW_ACTION: COLUMNS[ACTION], LATENCY: ["to_command", "since_exposure"]} if self.flight_log else {}
+        )
 
     def differences(self, other: "Setup") -> list[str]:
         """Episodes join a recording only if there are none."""

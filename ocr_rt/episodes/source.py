@@ -1,6 +1,7 @@
 """A SOURCE: a video, pictures, a recording or a data set, as a list of episodes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +12,7 @@ from ocr_rt.episodes import pictures
 from ocr_rt.episodes.catalogue import Catalogue, Episode
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.pictures import Pictures, files_in, natural
+from ocr_rt.episodes.record3d import Record3D, is_record3d
 from ocr_rt.episodes.recording import INFO
 from ocr_rt.episodes.rlbench import rlbench, rlbench_episodes
 from ocr_rt.episodes.video import Video
@@ -20,7 +22,7 @@ from ocr_rt.terminal import say
 REALSENSE_SUFFIXES = {".bag", ".db3"}
 _FILM_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", *REALSENSE_SUFFIXES}
 _UNNAMED = "camera"
-_KINDS = "Give a video, a folder of images or videos, a recording, or a LeRobot or RLBench data set."
+_KINDS = "Give a video, a folder of images or videos, a recording, a Record3D file, or a LeRobot or RLBench data set."
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def _choose_cameras(path: Path, there: Sequence[str], wanted: Sequence[str]) -> 
 def _catalogue(path: Path) -> Catalogue:
     if not path.exists():
         raise SourceError(f"{path} does not exist. {_KINDS}")
+    if phone := [path] if is_record3d(path) else sorted(filter(is_record3d, path.glob("[!.]*")), key=natural):
+        return _phone(phone)
     if not path.is_dir():
         return _loose("video", [path])
     if (path / INFO).exists():
@@ -91,6 +95,19 @@ def _catalogue(path: Path) -> Catalogue:
     if folders := [each for each in sorted(path.glob("[!.]*/"), key=natural) if files_in(each, pictures.SUFFIXES)]:
         return _loose("folder of images", folders)
     raise SourceError(f"{path} holds nothing that can be read. {_KINDS}")
+
+
+def _phone(paths: Sequence[Path]) -> Catalogue:
+    def episode(index: int, cameras: Sequence[str]) -> Episode:
+        return Episode({_UNNAMED: Record3D.open(paths[index])})
+
+    opened = list[Record3D]()
+    for path in paths:
+        with suppress(SourceError):  # it is named when its episode is opened
+            opened.append(Record3D.open(path))
+    has_depth, tasks = any(each.with_depths for each in opened), (each.metadata.simulatedTask for each in opened)
+    task = next(filter(None, tasks), None)
+    return Catalogue("Record3D recording", [_UNNAMED], len(paths), episode, has_depth, filmed_task=task)
 
 
 def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:

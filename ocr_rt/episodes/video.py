@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import dropwhile, islice
@@ -25,6 +25,7 @@ _MARK = "Made by ocr-rt"
 @dataclass(frozen=True)
 class Video(Footage):
     start: float = 0.0  # s into the file
+    depth: tuple[Path, float] | None = None  # a video of it, and its metres a unit
 
     @classmethod
     def open(cls, path: Path) -> Video:
@@ -52,6 +53,16 @@ class Video(Footage):
 
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         return (Frame(to_rgb(frame), time=time) for time, frame in pick(self.path, self._timed_frames(), numbers))
+
+    def with_depth(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        if self.depth is None:
+            yield from super().with_depth(numbers)
+            return
+        numbers, (path, scale) = list(numbers), self.depth
+        with _video_stream(path) as stream:
+            maps = pick(path, ((0.0, each) for each in stream.container.decode(stream)), numbers)
+            for frame, (_, depth) in zip(self.frames_at(numbers), maps, strict=True):
+                yield replace(frame, depth=depth.to_ndarray() * np.float32(scale))
 
     def thumbnails(self) -> Iterator[np.ndarray]:
         for _, frame in islice(self._timed_frames(), self.frames):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-_COLOURS = [(255, 70, 160), (60, 230, 120), (60, 170, 255), (255, 200, 40), (190, 110, 255), (40, 230, 230)]
+COLOURS = [(255, 70, 160), (60, 230, 120), (60, 170, 255), (255, 200, 40), (190, 110, 255), (40, 230, 230)]
 
 
 def draw(rgb: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
     """A copy of rgb with each object tinted, outlined and named."""
     picture = rgb.copy()
     for index, name in enumerate(names):
-        mask, colour = (labels == index + 1).view(np.uint8), _COLOURS[index % len(_COLOURS)]
+        mask, colour = (labels == index + 1).view(np.uint8), COLOURS[index % len(COLOURS)]
         x, y, width, height = cv2.boundingRect(mask)
         if not width:
             continue

@@ -21,5 +21,8 @@ def waypoints(outputs: Mapping[str, np.ndarray], state: RobotState, spec: Policy
     poses = [base_from_flange(row) * tool for row in places] if spec.actions == "joints" else from_axes(places)
     closed, done = (flags > 0).T.tolist()
     closed = [state.gripper_closed] * (len(poses) - len(closed)) + closed
-    points = tuple(Waypoint(*each) for each in zip(poses, closed, strict=True))
-    return Waypoints(points, done[-1], None if spec.actions == "keyframes" else 1 / spec.rate_hz)
+    points = [Waypoint(*each) for each in zip(poses, closed, strict=True)]
+    if spec.pre_grasp and closed[-1] and not state.gripper_closed:
+        above = poses[-1].position + np.array([0, 0, spec.pre_grasp])
+        points.insert(-1, Waypoint(Pose(above, poses[-1].quaternion), False))
+    return Waypoints(tuple(points), done[-1], None if spec.actions == "keyframes" else 1 / spec.rate_hz)

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 import cv2
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from ocr_rt.errors import SetupError
+from ocr_rt.geometry import Pose, from_axes
 from ocr_rt.observation import Frame
 from ocr_rt.rig import CameraSpec, Intrinsics, Point
 
@@ -21,10 +23,20 @@ def add_cameras(spec: mujoco.MjSpec, views: Views) -> None:
     spec.visual.global_.offwidth, spec.visual.global_.offheight = WIDTH, HEIGHT
     spec.visual.quality.offsamples = 0
     for name, (position, subject) in views.items():
-        forward = np.subtract(subject, position)
-        right = np.cross(forward, [0, 0, 1])
-        axes = [*right, *np.cross(right, forward)]
-        spec.worldbody.add_camera(name=name, pos=position, xyaxes=axes, fovy=_FIELD_OF_VIEW)
+        spec.worldbody.add_camera(
+            name=name, pos=position, quat=_mujoco(looking(position, subject)), fovy=_FIELD_OF_VIEW
+        )
+
+
+def looking(position: ArrayLike, subject: ArrayLike) -> Pose:
+    """A level camera."""
+    forward = np.subtract(subject, position)
+    right = np.cross(forward, [0, 0, 1])
+    return from_axes(np.hstack([position, right, np.cross(forward, right)])[None])[0]
+
+
+def _mujoco(camera: Pose) -> np.ndarray:
+    return np.roll((camera.rotation * Rotation.from_euler("x", np.pi)).as_quat(), 1)
 
 
 def view_spec(model: mujoco.MjModel, view: str, with_depth: bool) -> CameraSpec:
@@ -58,6 +70,13 @@ class SimCamera:
 
     def seed(self, random: np.random.Generator) -> None:
         self._random = random
+
+    def move(self, pose: Pose) -> None:
+        """Also brings what it shows up to date with the joints."""
+        camera = (model := self._renderer.model).camera(self.name)
+        camera.pos, camera.quat = pose.position, _mujoco(pose)
+        mujoco.mj_kinematics(model, self._data)
+        mujoco.mj_camlight(model, self._data)
 
     def newest(self) -> Frame:
         renderer = self._renderer

@@ -113,14 +113,15 @@ class World:
             camera.close()
 
 
-def _add_room(spec: mujoco.MjSpec) -> None:
-    spec.option.cone, spec.option.impratio = (
-        mujoco.mjtCone.mjCONE_ELLIPTIC,
-        10,
-    )  # a held object does not creep
+def set_drawing(spec: mujoco.MjSpec) -> None:
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.4] * 3, [0.25] * 3
     spec.visual.headlight.specular = [0] * 3
     spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 16, 10, 1
+
+
+def _add_room(spec: mujoco.MjSpec) -> None:
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # a held object does not creep
+    set_drawing(spec)
     room = spec.worldbody
     room.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=[-0.3, 0.5, -1], diffuse=[0.45] * 3)
     room.add_geom(name="table", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[2, 2, 1], rgba=[0.6, 0.46, 0.32, 1])

@@ -55,9 +55,12 @@ class ArmStation(Station):
             if not first and not self._ready(episode, brief):
                 return None
         setting = self._set_scene(episode, brief)
-        self._require_views(brief)
+        if first:
+            self._require_views(brief)
         if not self._dry_run:
             self._go_to_start(brief, asked=self.operator.present and not (first and self._agreed))
+        if not first:  # where an episode ends, the arm can hide most of the view
+            self._require_views(brief)
         return setting
 
     def interrupted(self) -> bool:

@@ -30,6 +30,7 @@ class Request:
     with_depth: bool = False
     episodes: int = 1
     needs_keys: bool = False
+    needs_poses: bool = False  # of the cameras, for a point cloud
 
 
 def host_of(robot: str) -> str | None:
@@ -75,7 +76,7 @@ def _devices(request: Request, known: Rig | None) -> dict[str, str]:
             for i, each in enumerate(given)
         ]
     if given == ["sim"]:
-        given = [f"sim:{name}" for name in names]
+        given = [specs[name] if kind_of(specs.get(name, "")) == "sim" else f"sim:{name}" for name in names]
     elif len(given) == 1 and kind_of(given[0]) == "file":
         given *= len(names)
     elif not given and len(specs) == len(names):
@@ -125,6 +126,8 @@ def _arm_station(stack: ExitStack, request: Request, host: str) -> Station:
     franka.require_tool(rig.flange_from_tool, "the rig's")
     franka.limits = rig.limits
     cameras, specs = _open_cameras(stack, devices, rig, request.with_depth, scene)
+    if request.needs_poses:
+        refusals.require_calibrated(specs)
     rig = rig.model_copy(update={"cameras": specs, "sim_task": scene.rig.sim_task if scene else None})
     arguments = cameras, specs, franka, rig, operator, request.dry_run, request.yes
     return ServedStation(scene, *arguments) if scene else ArmStation(*arguments)
@@ -135,7 +138,10 @@ def _open_cameras(
 ) -> tuple[dict[str, Camera], tuple[CameraSpec, ...]]:
     cameras, specs = dict[str, Camera](), []
     for name, device in devices.items():
-        stored = next((each for each in (known.cameras if known else ()) if each.name == name), None)
+        listed = known.cameras if known else ()
+        stored = next(
+            (each for each in listed if each.device == device), next((e for e in listed if e.name == name), None)
+        )
         if kind_of(device) != "sim":
             camera, spec = open_device(device, name, (stored.width, stored.height) if stored else SIZE, with_depth)
             cameras[name] = stack.enter_context(closing(camera))
@@ -143,7 +149,9 @@ def _open_cameras(
             cameras[name], spec = scene.camera(device.partition(":")[2] or name, name, with_depth)
         else:
             raise UsageError("--camera sim with a Franka shows the scene of `ocr-rt sim serve`, which is not running.")
-        if stored:  # a calibration holds only for the very camera that it was made with
+        if stored := next(
+            (each for each in listed if each.device == spec.device), stored
+        ):  # a calibration holds only for the very camera that it was made with
             pose = stored.mount_from_camera if stored.device == spec.device else spec.mount_from_camera
             spec = spec.model_copy(update={"mount": stored.mount, "mount_from_camera": pose})
         specs.append(spec)

@@ -18,7 +18,8 @@ from ocr_rt.robots.kinematics import JOINT_LIMITS, in_reach
 
 STIFFNESS, TURN_STIFFNESS = 1500.0, 50.0  # N/m, Nm/rad
 _DAMPING = 150.0, 300.0  # Ns/m: below, the arm would ring; above, it would buzz
-_TURN_DAMPING, _TURN_LEASH = 6.0, 0.12  # Nms/rad, rad
+_TURN_DAMPING, _TURN_LEASH = 6.0, 0.12  # Nms/rad, and rad at most
+_FORCE_SHARE, _TURN_SHARE = 0.85, 0.7  # of the limits; friction, posture and the arm's own swing add to what is asked
 _GUIDED_DAMPING = [10.0] * 3 + [1.0] * 3
 _POSTURE_STIFFNESS = 5.0  # Nm/rad
 COLLISION_MARGIN = 10.0  # N over the force limit, at which the robot's own reflex stops it
@@ -60,7 +61,9 @@ class Arm:
         self._robot.set_collision_behavior(torque, [collision] * 3 + [_COLLISION_TORQUES] * 3)
         if rig.payload:  # as a ball 10 cm across
             self._robot.set_load(rig.payload, rig.payload_centre, (0.001 * rig.payload * np.eye(3)).ravel())
-        self._limits, self._leash = limits, limits.force / STIFFNESS
+        self._speeds = np.array([limits.speed, _TURN_SHARE * limits.turn_rate])
+        self._leash = _FORCE_SHARE * limits.force / STIFFNESS
+        self._turn_leash = min(_TURN_LEASH, limits.turn_rate * _TURN_DAMPING / TURN_STIFFNESS)
         damping = [np.clip(limits.force / limits.speed, *_DAMPING)] * 3 + [_TURN_DAMPING] * 3
         self._target = self._setpoint = self._last_progress = self._tool
         self._stuck_for = 0.0
@@ -70,7 +73,7 @@ class Arm:
             rotational_stiffness=0.0 if guided else TURN_STIFFNESS,
             damping=np.array(_GUIDED_DAMPING if guided else damping),
             translational_error_clip=np.full(3, self._leash),
-            rotational_error_clip=np.full(3, _TURN_LEASH),
+            rotational_error_clip=np.full(3, self._turn_leash),
             posture_task=franky.PostureTask(self._raw.q, _POSTURE_STIFFNESS * (not guided)),
             lower_joint_limits=JOINT_LIMITS[rig.robot][0],
             upper_joint_limits=JOINT_LIMITS[rig.robot][1],
@@ -96,8 +99,8 @@ class Arm:
             raise Hold(_MODES.get(self._read(), "The robot ended its motion."))
         self._read()
         if self._tracker and not self._guided:
-            free = self._setpoint.towards(self._target, self._limits.speed * seconds, self._limits.turn_rate * seconds)
-            self._setpoint = self._tool.near(free, self._leash, _TURN_LEASH)
+            free = self._setpoint.towards(self._target, *self._speeds * seconds)
+            self._setpoint = self._tool.near(free, self._leash, self._turn_leash)
             self._tracker.set_target(franky.Affine(self._setpoint.position, self._setpoint.quaternion))
             self._require_progress(self._setpoint.distance(free) + self._setpoint.angle(free) > 1e-6, seconds)
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import cast
 
-from ocr_rt.errors import RobotError, SetupError
+from ocr_rt.errors import RobotError, SetupError, install_command
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import Limits, PoseVector, Rig, same_pose
@@ -29,9 +29,7 @@ class Franka:
 
     def __init__(self, host: str, rig: Rig | None) -> None:
         if find_spec("franky") is None:
-            raise SetupError(
-                f'A Franka needs franky. In the checkout of ocr-rt, run: pip install ".[franka]". {INSTALLING}'
-            )
+            raise SetupError(f"A Franka needs franky. {install_command('franka')}. {INSTALLING}")
         self.guided, self._starts, self._reports = False, 0, deque[Report](maxlen=_HISTORY)
         if rig:
             self.limits = rig.limits

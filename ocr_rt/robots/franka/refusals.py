@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocr_rt.errors import RobotError, UsageError
-from ocr_rt.rig import Rig, same_pose
+from ocr_rt.rig import HUMAN, CameraSpec, Rig, same_pose
 
 INSTALLING = (
     "PyPI's franky is for an FR3 with system 5.9 or later, on x86-64. For a Panda, an older system or a Jetson, see "
@@ -44,12 +44,31 @@ def require_fit(host: str, rig: Rig, made_for: Rig | None, camera_kinds: Sequenc
         raise UsageError(f"A real arm never moves from {source}. Give --camera realsense or webcam, or --dry-run.")
     if made_for and made_for.sim_task:
         raise RobotError("A real arm never moves by a plan made in simulation. Record and train on this rig.")
-    if made_for and made_for.robot != rig.robot:
+    if made_for and made_for.robot not in (rig.robot, HUMAN):
         raise RobotError(f"The plan was made for another robot: {made_for.robot}, and the rig's is {rig.robot}.")
 
 
+def require_calibrated(cameras: Sequence[CameraSpec]) -> None:
+    """For a point cloud, of the cameras as they were opened: a calibration is theirs only if it has their serial."""
+    for camera in cameras:
+        if not (camera.depth_scale and camera.intrinsics):
+            raise UsageError(
+                f"The plan's policy reads a point cloud, and {camera.device} gives no depth. Use a RealSense."
+            )
+        if not camera.mount_from_camera:
+            raise RobotError(
+                f"The plan's policy reads a point cloud, and the rig has no hand-eye calibration for {camera.device}. "
+                "Run `ocr-rt calibrate hand-eye` with that camera and --rig."
+            )
+
+
 def require_real_time(host: str) -> None:
-    if not is_loopback(host) and (cause := lacks_real_time()):
+    if not is_loopback(host):
+        require_real_time_here()
+
+
+def require_real_time_here() -> None:
+    if cause := lacks_real_time():
         raise RobotError(
             f"A real arm needs real-time scheduling, and {cause}. "
             "See https://frankarobotics.github.io/docs/libfranka/docs/real_time_kernel.html"

@@ -7,8 +7,10 @@ from ocr_rt.sim.tasks.pick_up_cup import PickUpCup
 from ocr_rt.sim.tasks.rubbish_in_bin import RubbishInBin
 from ocr_rt.sim.tasks.task import Task
 
+HUMAN_TASK = "human-rubbish-in-bin"  # a person shows it, and the robot does it
 TASKS: dict[str, Callable[[], Task]] = {
     "rubbish-in-bin": RubbishInBin,
     "pick-up-cup": PickUpCup,
     "fruit-in-pot": FruitInPot,
+    HUMAN_TASK: RubbishInBin,
 }

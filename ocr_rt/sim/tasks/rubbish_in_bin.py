@@ -39,7 +39,7 @@ class RubbishInBin(Task):
 
     def _shape(self, spec: mujoco.MjSpec, bodies: Mapping[str, mujoco.MjsBody]) -> None:
         add_tub(bodies["bin"], _BIN, (0.16, 0.3, 0.5), mass=0.3)
-        _add_paper(spec, bodies["rubbish"])
+        add_paper(spec, bodies["rubbish"], _RUBBISH.radius, (0.95, 0.94, 0.88), seed=3)
         add_ball(bodies["apple0"], _APPLE, (0.75, 0.1, 0.08))
         add_ball(bodies["apple1"], _APPLE, (0.5, 0.68, 0.12))
 
@@ -50,16 +50,16 @@ class RubbishInBin(Task):
         return _CLEARANCE[one.rstrip("01"), other.rstrip("01")]
 
 
-def _add_paper(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
-    """An irregular solid of flat facets, the same in every run."""
-    random = np.random.default_rng(3)
+def add_paper(spec: mujoco.MjSpec, body: mujoco.MjsBody, radius: float, colour: Sequence[float], seed: int) -> None:
+    """An irregular solid of flat facets."""
+    random = np.random.default_rng(seed)
     corners = random.normal(size=(40, 3))
-    corners *= _RUBBISH.radius * random.uniform(0.85, 1, (40, 1)) / np.linalg.norm(corners, axis=1, keepdims=True)
+    corners *= radius * random.uniform(0.85, 1, (40, 1)) / np.linalg.norm(corners, axis=1, keepdims=True)
     spec.add_mesh(name="paper", uservert=corners.ravel())
     body.add_geom(
         type=GEOM.mjGEOM_MESH,
         meshname="paper",
-        rgba=[0.95, 0.94, 0.88, 1],
+        rgba=[*colour, 1],
         mass=0.02,
         condim=6,
         friction=[1, 0.01, 0.002],

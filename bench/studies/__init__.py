@@ -1,0 +1,1 @@
+"""The comparisons of `bench.ablation`, one study for each paper."""

@@ -1,0 +1,120 @@
+"""What each part of learning from a person is worth: the cloud, the kind of action, the pre-grasp and the prompt."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import torch
+from torchvision.ops import box_iou
+
+from ocr_rt.errors import UsageError
+from ocr_rt.export.teaching.naming import Namer, sightings
+from ocr_rt.export.training.clouds import CloudEncoder
+from ocr_rt.export.training.dataset import Encoder
+from ocr_rt.export.training.demonstrations import Demonstrations
+from ocr_rt.export.training.targets import Arrays, Lesson
+from ocr_rt.export.training.train import with_policy
+from ocr_rt.geometry import Pose
+from ocr_rt.observation import Observation, placed
+from ocr_rt.perception.slots import measure
+from ocr_rt.pipeline import Pipeline, require_policy
+from ocr_rt.plan import Plan
+from ocr_rt.policy.answers import waypoints
+from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.sim.human.film import first_look
+from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
+from ocr_rt.sim.world import World
+from ocr_rt.terminal import progress
+
+from .scoring import score, share
+
+
+@dataclass(frozen=True)
+class Variant:
+    actions: str = "two-step"
+    flat: bool = False
+    pre_grasp: bool = True
+    view: str = "front"
+
+
+VARIANTS = {
+    "point cloud, two-step": Variant(),
+    "the same, from overhead": Variant(view="overhead"),
+    "a flat image vector": Variant(flat=True),
+    "one-step": Variant("one-step"),
+    "per-frame": Variant("steps"),
+    "no pre-grasp": Variant(pre_grasp=False),
+}
+PROMPTS = {"plain prompt": (), "enhanced prompt": OTHER_WORDS}
+
+
+class PersonStudy:
+    rows = *VARIANTS, *PROMPTS
+
+    def __init__(self, plan: Plan, pipeline: Pipeline, demonstrations: Demonstrations, steps: int | None) -> None:
+        if not (task := demonstrations.rig.sim_task):
+            raise UsageError("--demos must be a simulated task's.")
+        self._plan, self._task, self._demonstrations, self._steps = plan, task, demonstrations, steps
+        self._clouds, self._slots = CloudEncoder(pipeline, demonstrations.rig, True), Encoder(plan, pipeline, False)
+        self._trained, self._namer = cache(self._train), Namer("owl-vit")
+
+    def row(self, name: str, episodes: int, seed: int) -> dict[str, object]:
+        if name in PROMPTS:
+            return self._named(name, episodes, seed)
+        plan = self._trained((variant := VARIANTS[name]).actions, variant.flat)
+        policy, rig = require_policy(plan.manifest)
+        policy = policy.model_copy(update={"pre_grasp": policy.pre_grasp * variant.pre_grasp})
+        pipeline = Pipeline(Plan(plan.manifest.model_copy(update={"policy": policy}), plan.files))
+
+        def pilot(observation: Observation) -> Waypoints:
+            state = observation.state
+            assert state is not None
+            frame = placed(observation.frames[variant.view], world.camera.spec, state)
+            frames, camera = dict.fromkeys(plan.manifest.perception.cameras, frame), frame.base_from_camera
+            if not (variant.flat and camera):
+                return pipeline.act(Observation(frames, state))
+            tool = Pose(_in_frame_of(camera, state.base_from_tool.position), state.base_from_tool.quaternion)
+            pipeline.act(Observation(frames, replace(state, base_from_tool=tool)))
+            places = pipeline.program.results["places"].astype(float)
+            places[:, :3] = camera.rotation.apply(places[:, :3]) + camera.position
+            return waypoints(
+                pipeline.program.results | {"places": places}, state, policy, Pose.from_vector(rig.flange_from_tool)
+            )
+
+        with closing(World(self._task, [variant.view], with_depth=True)) as world:
+            return score(name, plan, world, pilot, pipeline.reset, episodes, seed)
+
+    def _train(self, actions: str, flat: bool) -> Plan:
+        if actions == "two-step" and not flat and self._plan.manifest.can_act:
+            return self._plan
+        encode = self._flat if flat else self._clouds
+        return with_policy(self._plan, self._demonstrations, encode, "diffusion", actions, self._steps)[0]
+
+    def _flat(self, lesson: Lesson) -> Arrays:
+        """As in the paper: the scene's vector, with positions in the camera's frame."""
+        arrays = {name: lesson.arrays[name].copy() for name in ("state", "places")}
+        for row, frame in enumerate(lesson.demonstration.episode.first.with_depth(lesson.frames)):
+            assert frame.base_from_camera is not None
+            for values in arrays.values():
+                values[row, ..., :3] = _in_frame_of(frame.base_from_camera, values[row, ..., :3])
+        return arrays | dict.fromkeys(("vectors", "cropped"), self._slots(lesson)["vectors"][:, :, :1])
+
+    def _named(self, name: str, episodes: int, seed: int) -> dict[str, object]:
+        """The share of new films in whose first frame both objects are found."""
+        looks, words = [first_look(seed, episode) for episode in range(episodes)], list(WORDS.values())
+        frames = (self._namer.candidates(rgb, words) for rgb, _ in progress(looks, name, episodes))
+        right, sure = [], []
+        for found, (_, truth) in zip(sightings(frames, words, PROMPTS[name])[0], looks, strict=True):
+            boxes = torch.tensor([each.box for each in found]), torch.tensor(measure(truth, len(words))[0])
+            right.append((box_iou(*boxes).diagonal() > 0.5).tolist())
+            sure.append([each.sure for each in found])
+        asked, unnoticed = (int(each.any(axis=1).sum()) for each in (~np.array(sure), np.greater(sure, right)))
+        return share(int(np.all(right, axis=1).sum()), episodes) | {
+            "asks for a point": asked,
+            "wrong, unasked": unnoticed,
+        }
+
+
+def _in_frame_of(camera: Pose, positions: np.ndarray) -> np.ndarray:
+    return camera.rotation.inv().apply(positions - camera.position)

@@ -1,0 +1,1 @@
+"""Picking objects in a browser."""

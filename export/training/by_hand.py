@@ -1,0 +1,69 @@
+"""A person's demonstration, as a robot's would have been: a tool that points down and opens and closes."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from ocr_rt.episodes.catalogue import Columns
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.recording import ACTION, JOINT_SPEEDS, JOINTS, STATE
+from ocr_rt.errors import SourceError
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.terminal import say
+
+from ..hands.grasp_file import grasps_file, read_grasps, write_grasps
+from ..hands.grasps import find_grasps
+from ..hands.landmarks import Landmarker
+from ..hands.tool import ToolTrack, track_tool
+
+_DOWN, _WIDTH = [1, 0, 0, 0], 0.08
+_LOOKS_A_SECOND = 10
+
+
+class HandReader:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._landmarker = pipeline, cache(Landmarker)
+
+    def __call__(self, footage: Footage) -> Columns:
+        """A recording's columns, up to the last release; or to where the hand is last seen, if it keeps hold."""
+        track, path = track_tool(footage, self._landmarker), grasps_file(footage.path)
+        if path.exists():
+            events = read_grasps(path, footage.frames)
+        else:
+            events = find_grasps(track, footage.fps, *self._objects(footage))
+            try:
+                if events:
+                    write_grasps(path, events)
+            except OSError as error:
+                say(f"{path} cannot be written ({error.strerror}), so its grasps cannot be corrected.")
+        if not events:
+            raise SourceError(
+                f"No grasp of a named object is found. Write `grasp FRAME` and `release FRAME` in {path}."
+            )
+        return _columns(track, events)
+
+    def _objects(self, footage: Footage) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's cloud, and which objects are visible. A phone's frames come faster than they are needed."""
+        pipeline, stride, clouds, visible = self._pipeline, max(1, round(footage.fps / _LOOKS_A_SECOND)), [], []
+        pipeline.reset()
+        for frame in footage.with_depth(range(0, footage.frames, stride)):
+            clouds.append(pipeline.points({pipeline.manifest.perception.cameras[0]: frame}))
+            visible.append(pipeline.program.results["where"][0, :, -1] > 0)
+        latest = np.arange(footage.frames) // stride
+        return np.array(clouds)[latest], np.array(visible)[latest] & (np.arange(footage.frames) % stride == 0)[:, None]
+
+
+def _columns(track: ToolTrack, events: Sequence[int]) -> Columns:
+    """Before the hand is in view, the tool waits where it appears."""
+    count = max(events[-1] + 2, (track.last + 1) * (len(events) % 2))
+    count = min(count, len(track.positions))
+    frames = np.minimum(np.arange(count + 1), len(track.positions) - 1)
+    poses = np.column_stack([track.positions[frames], np.tile(_DOWN, (count + 1, 1))])
+    closed = np.searchsorted(np.minimum(events, count - 2), np.arange(count + 1)) % 2
+    return {
+        STATE: np.column_stack([poses, np.full(len(poses), _WIDTH), closed, 0 * closed])[:count],
+        ACTION: np.column_stack([poses, closed])[1 : count + 1],
+        JOINTS: np.zeros((count, 7)),
+        JOINT_SPEEDS: np.ones((count, 7)),  # a hand's pauses are no keyframes
+    }

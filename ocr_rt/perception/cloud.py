@@ -1,0 +1,110 @@
+"""The labelled point cloud: the named objects' points alone, in the base's frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numba
+import numpy as np
+
+from ocr_rt.errors import UsageError
+from ocr_rt.files import cache_folder
+from ocr_rt.observation import Frame
+
+POINTS = 64  # for each object
+_CANDIDATES, _FEWEST = 600, 6  # pixels of an object in one view
+_EDGE = 1 / 200  # of the frame's width: how far a depth sensor smears an edge
+_STEEP = 4.0  # the steepest slope, of depth against distance across, that is taken for a surface
+_FAR = 2.0  # times the distance from the middle that holds four fifths of the points
+_MARGIN, _WITHIN, _SMALLER = 0.012, 0.9, 0.85  # m; and shares of the new points, and of the remembered area
+
+numba.config.CACHE_DIR = numba.config.CACHE_DIR or str(cache_folder("numba"))  # type: ignore[attr-defined]
+_compiled: Any = numba.njit(cache=True, nogil=True)
+
+
+class Cloud:
+    """An arm hides things as it nears them. So an object keeps its points while it is unseen, and while all that is
+    seen of it is a part of what was."""
+
+    def __init__(self, objects: int) -> None:
+        self._objects = objects
+        _inner_pixels(np.ones((1, 1), np.uint8), np.ones((1, 1), np.float32), (0, 0, 1, 1), 1, 1, 1.0)
+        farthest(np.ones((1, 3)), 1)  # they are compiled or loaded now, and not in the first frame
+        self.reset()
+
+    def reset(self) -> None:
+        self._points, self._areas = np.zeros((self._objects, POINTS, 4), np.float32), np.zeros(self._objects)
+
+    def update(self, views: Sequence[tuple[Frame, np.ndarray]]) -> np.ndarray:
+        """From frames and their labels, float32 (k, POINTS, 4): x, y, z and the label. An object that has not been
+        seen yet has zeros."""
+        for index, kept in enumerate(self._points):
+            lifted, areas = zip(*(lift(frame, labels, index + 1) for frame, labels in views), strict=True)
+            if len(points := np.concatenate(lifted)) < _FEWEST:
+                continue
+            low, high = kept[:, :3].min(axis=0) - _MARGIN, kept[:, :3].max(axis=0) + _MARGIN
+            if (
+                sum(areas) < _SMALLER * self._areas[index]
+                and ((low < points) & (points < high)).all(1).mean() > _WITHIN
+            ):
+                continue
+            distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+            kept[:, :3] = farthest(points[distances <= _FAR * np.quantile(distances, 0.8)], POINTS)
+            kept[:, 3], self._areas[index] = index + 1, sum(areas)
+        return self._points.copy()
+
+
+def distances(points: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """(k): to each object of a cloud (k, P, 4). One that has not been seen is infinitely far."""
+    return np.where(points[:, 0, 3] > 0, np.linalg.norm(points[..., :3] - position, axis=2).min(axis=1), np.inf)
+
+
+def lift(frame: Frame, labels: np.ndarray, label: int) -> tuple[np.ndarray, float]:
+    """A few hundred of the object's points (n, 3), without those on an edge; and the m² that it shows."""
+    depth, lens, pose = frame.depth, frame.lens, frame.base_from_camera
+    if depth is None or lens is None or pose is None:
+        raise UsageError("A point cloud needs each frame's depth, lens and base_from_camera.")
+    if depth.shape != labels.shape or depth.dtype.kind != "f":
+        raise UsageError(f"Depth is a float array {labels.shape} in metres, not {depth.dtype} {depth.shape}.")
+    mask = (labels == label).view(np.uint8)
+    area, box, depth = cv2.countNonZero(mask), cv2.boundingRect(mask), np.ascontiguousarray(depth, np.float32)
+    stride = int(np.ceil((max(area, 1) / _CANDIDATES) ** 0.5))
+    for reach in max(1, round(_EDGE * labels.shape[1])), 1:  # a thin thing is all edge
+        if len(pixels := _inner_pixels(mask, depth, box, stride, reach, _STEEP * reach / lens.fx)) >= _FEWEST:
+            points = lens.lift(pixels, depths := depth[pixels[:, 1], pixels[:, 0]])
+            return pose.rotation.apply(points) + pose.position, area * float(depths.mean() / lens.fx) ** 2
+    return np.empty((0, 3)), 0.0
+
+
+@_compiled
+def _inner_pixels(
+    mask: np.ndarray, depth: np.ndarray, box: tuple[int, ...], stride: int, reach: int, step: float
+) -> np.ndarray:
+    """(n, 2): x and y of those whose neighbours at `reach` are in the mask, and no share `step` nearer or further."""
+    left, top, width, height = box
+    found, count = np.empty(((width // stride + 1) * (height // stride + 1), 2), np.int32), 0
+    for y in range(top + reach, top + height - reach, stride):
+        for x in range(left + reach, left + width - reach, stride):
+            here = depth[y, x]
+            sound = mask[y, x] > 0 and 0 < here < np.inf
+            for row, column in (y - reach, x), (y + reach, x), (y, x - reach), (y, x + reach):
+                sound = sound and mask[row, column] > 0 and abs(depth[row, column] - here) <= step * here + _MARGIN
+            if sound:
+                found[count, 0], found[count, 1] = x, y
+                count += 1
+    return found[:count]
+
+
+@_compiled
+def farthest(points: np.ndarray, count: int) -> np.ndarray:
+    """(count, 3): each is the furthest of `points` from those before it. With too few, some repeat."""
+    chosen, distances, next_one = np.empty((count, 3)), np.full(len(points), np.inf), 0
+    for index in range(count):
+        x, y, z = chosen[index, 0], chosen[index, 1], chosen[index, 2] = points[next_one]
+        furthest = -1.0
+        for other in range(len(points)):
+            squared = (points[other, 0] - x) ** 2 + (points[other, 1] - y) ** 2 + (points[other, 2] - z) ** 2
+            distances[other] = min(distances[other], squared)
+            if distances[other] > furthest:
+                furthest, next_one = distances[other], other
+    return chosen

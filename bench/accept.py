@@ -11,7 +11,7 @@ from ocr_rt import cli
 from ocr_rt.errors import choose
 from ocr_rt.files import write_bytes
 
-from .checks import Bench, arm, data, policies, real, simulated
+from .checks import Bench, arm, data, newcomer, person, policies, real, simulated
 
 
 def accept(
@@ -22,10 +22,10 @@ def accept(
 ) -> None:
     """Check the figures that take too long for the tests."""
     checks = simulated.checks(Bench(results / "simulated"))
-    for group in arm, policies, data:  # with the plan that the check `demo` leaves
-        checks |= group.checks(
-            Bench(results / group.__name__.rpartition(".")[2]), results / "simulated/shipped/sam_liv.plan"
-        )
+    plan = results / "simulated/shipped/sam_liv.plan"  # which the check `demo` leaves
+    for group in arm, policies, data, newcomer:
+        checks |= group.checks(Bench(results / group.__name__.rpartition(".")[2]), plan)
+    checks |= person.checks(Bench(results / "person"))
     if clip and other:
         checks |= real.checks(Bench(results / "real"), clip, other)
     outcomes = {}

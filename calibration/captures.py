@@ -38,7 +38,7 @@ def read_lens(folder: Path) -> tuple[Intrinsics, tuple[int, int]]:
             raise ValueError("camera_matrix is not fx, 0, cx, 0, fy, cy, 0, 0, 1")
     except KeyError as error:
         raise SourceError(f"{path} has no {error}. It should be ROS's camera_info.") from error
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError, RecursionError) as error:
         raise SourceError(f"{path} cannot be read as ROS's camera_info: {' '.join(str(error).split())}.") from error
     model = FISHEYE if model == "equidistant" else "brown_conrady"
     return Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy, model=model, distortion=tuple(distortion)), size

@@ -20,7 +20,7 @@ for path in sorted(Path(sys.argv[1]).glob("*/annotation.json")):
         poses=np.hstack([states[:, :3], Rotation.from_euler("xyz", states[:, 3:6]).as_quat()]),
         closed=states[:, 6] > 0.3,
         joints=np.array(notes["joints"])[:, :7],
-        fps=5,
+        fps=videos["left"].fps,
         robot="panda",
         flange_from_tool=(0, 0, 0, 0, 0, 0, 1),
         instruction=notes["texts"][0],

@@ -16,6 +16,11 @@ History = dict[str, list[float]]  # "step", "loss", and whatever else was measur
 _RECORDS = 20  # times that the history grows, and the checkpoint is written
 
 
+def in_bf16() -> torch.autocast:
+    """For a training step's heavy layers, on a processor that has bf16: they take under two thirds of the time."""
+    return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
+
+
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
     """A softmax that has made up its mind gives gradients so small that a processor takes three times as long."""

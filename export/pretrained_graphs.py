@@ -9,7 +9,7 @@ import torch
 
 from ocr_rt.files import cached, file_checksum, fingerprint
 from ocr_rt.plan import Files, graph_file
-from ocr_rt.terminal import say
+from ocr_rt.terminal import working
 
 from .models import describer, dino, sam
 from .onnx_export import Form, to_onnx
@@ -77,8 +77,8 @@ def dino_graph(height: int, width: int) -> Files:
 
 def _cached(name: str, form: Callable[[], Form], *key: object) -> Files:
     def make() -> bytes:
-        say(f"Exporting the graph {name}. This happens once.")
-        # In FP32, ViT-H would pass the 2 GiB that one ONNX file can hold.
-        return to_onnx(*form(), half_weights=name == "sam_encoder")
+        with working(f"Exporting the graph {name}. This happens once."):
+            # In FP32, ViT-H would pass the 2 GiB that one ONNX file can hold.
+            return to_onnx(*form(), half_weights=name == "sam_encoder")
 
     return {graph_file(name): cached("graphs", f"{name}.{fingerprint(_REVISION, *key)}.onnx", make)}

@@ -47,7 +47,7 @@ class _RayCluster(Cluster):
             raise cause if isinstance(cause, OcrError | OSError) else OcrError(f"Ray failed: {error}") from None
 
 
-def _do(job: list[Any], item: object) -> list[object]:
+def _do(job: list[Any], item: object) -> list[Any]:
     import ray
 
     if (key := job[0].hex()) not in _work:

@@ -27,8 +27,11 @@ def cache_folder(name: str) -> Path:
 
 
 def cached(folder: str, name: str, make: Callable[[], bytes]) -> bytes:
+    """A command that needs what another is making waits for it."""
     if not (path := cache_folder(folder) / name).exists():
-        write_bytes(path, make())
+        with FileLock(cache_folder("locks") / fingerprint(folder, name)):
+            if not path.exists():
+                write_bytes(path, make())
     return path.read_bytes()
 
 

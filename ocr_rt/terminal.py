@@ -2,10 +2,19 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    SpinnerColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
 T = TypeVar("T")
 
@@ -16,6 +25,16 @@ _SECONDS_BETWEEN_LOG_LINES = 20
 
 def say(message: str) -> None:
     console.print(message)
+
+
+@contextmanager
+def working(message: str) -> Iterator[None]:
+    """For a long step with nothing to count. A terminal shows a spinner and the time so far."""
+    say(message)
+    columns = SpinnerColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as spinner:
+        spinner.add_task(message, total=None)
+        yield
 
 
 def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:

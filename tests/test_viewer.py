@@ -53,4 +53,4 @@ def test_the_doctor_gives_each_lack_its_fix_and_asks_no_robot_unbidden(light_pla
     assert findings["kernels"]["ok"] and findings["extra sim"]["ok"] and "robot" not in findings
     assert all(each["detail"].count(". ") for each in findings.values() if not each["ok"])
     (robot,) = (each for each in examine(f"franka:{host}") if each.name == "robot")
-    assert not robot.ok and host in robot.detail
+    assert not robot.ok and "FCI" in robot.detail

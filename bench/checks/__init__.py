@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from ocr_rt.files import write_bytes
 
 Row = tuple[bool, str]
 Checks = dict[str, Callable[[], list[Row]]]
+LAYOUTS = "--episodes", 50, "--seed", 11  # on which nothing was tuned
 
 
 def at_least(what: str, value: float, limit: float) -> Row:
@@ -24,6 +27,15 @@ def at_most(what: str, value: float, limit: float) -> Row:
     return value <= limit, f"{what} {value:.4g}, of at most {limit:.4g}"
 
 
+def borrowing_venv(folder: Path, *installs: Sequence[object]) -> Path:
+    """The Python of a new environment that falls back on this one's packages, which are too large to install twice."""
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    (next(folder.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    for words in installs:
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", *map(str, words)], check=True)
+    return folder / "bin/python"
+
+
 @dataclass(frozen=True)
 class Bench:
     """A folder with a cache of its own, so that no timed command gains from work done in another."""
@@ -32,6 +44,18 @@ class Bench:
 
     def __truediv__(self, name: str) -> "Bench":
         return Bench(self.folder / name)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return os.environ | {"OCR_RT_CACHE": str(self.folder.absolute() / "cache")}
+
+    def recorded(self, name: str, *options: object) -> Path:
+        """A recording, which is kept under `name`."""
+        if not (folder := self.folder / name).exists():
+            shutil.rmtree(partial := self.folder / f"{name}.partial", ignore_errors=True)
+            self._run(("ocr_rt", "record", "-o", partial, *options))
+            partial.rename(folder)
+        return folder
 
     def seconds(self, *arguments: object) -> float:
         began = time.monotonic()
@@ -53,8 +77,5 @@ class Bench:
 
     def _run(self, arguments: tuple[object, ...]) -> bytes:
         self.folder.mkdir(parents=True, exist_ok=True)
-        command, environment = (
-            [sys.executable, "-m", *map(str, arguments)],
-            {"OCR_RT_CACHE": str(self.folder / "cache")},
-        )
-        return subprocess.run(command, check=True, env=os.environ | environment, stdout=subprocess.PIPE).stdout
+        command = sys.executable, "-m", *map(str, arguments)
+        return subprocess.run(command, check=True, env=self.environment, stdout=subprocess.PIPE).stdout

@@ -3,8 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
-import sysconfig
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +13,13 @@ import psutil
 from ocr_rt.episodes.source import open_source
 
 from ..ray_nodes import two_nodes
-from . import Bench, Checks, Row, at_most
+from . import Bench, Checks, Row, at_most, borrowing_venv
 
-# Beside this environment's torch, which is newer than LeRobot asks for and too large to install twice.
+# Beside this environment's torch, which is newer than LeRobot asks for.
 _LEROBOT = "lerobot==0.4.4"
 _ITS_NEEDS = (
-    "datasets<5 huggingface-hub<0.36 accelerate jsonlines draccus==0.10.0 deepdiff einops termcolor imageio av<16"
+    "datasets<5 huggingface-hub<0.36 accelerate jsonlines draccus==0.10.0 deepdiff einops termcolor imageio av<16 "
+    "pyserial gymnasium pandas<3 diffusers<0.36"
 )
 _LOAD = """
 import sys
@@ -33,17 +32,13 @@ print(data.num_episodes, len(data), *item["observation.images.front"].shape, *it
 
 def checks(bench: Bench, plan: Path) -> Checks:
     def recording() -> Path:
-        if not (folder := bench.folder / "two").exists():
-            bench.seconds("ocr_rt", "record", "-o", folder, "--episodes", 2)
-        return folder
+        return bench.recorded("two", "--episodes", 2)
 
     def lerobot() -> list[Row]:
         frames = sum(episode.first.frames for episode in open_source(recording()).episodes.values())
-        python = (venv := bench.folder.absolute() / "lerobot") / "bin/python"
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        (next(venv.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
-        for packages in ["--no-deps", _LEROBOT], _ITS_NEEDS.split():
-            subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *packages], check=True)
+        python = borrowing_venv(
+            venv := bench.folder.absolute() / "lerobot", ["--no-deps", _LEROBOT], _ITS_NEEDS.split()
+        )
         offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(venv / "cache")}
         said = subprocess.run(
             [python, "-c", _LOAD, recording()], env=offline, stdout=subprocess.PIPE, text=True

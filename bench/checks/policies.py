@@ -4,9 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from . import Bench, Checks, Row, at_least, at_most
-
-_LAYOUTS = "--episodes", 50, "--seed", 11  # on which nothing was tuned
+from . import LAYOUTS, Bench, Checks, Row, at_least, at_most
 
 
 def checks(bench: Bench, plan: Path) -> Checks:
@@ -16,19 +14,12 @@ def checks(bench: Bench, plan: Path) -> Checks:
         bench.seconds("ocr_rt", "demo", "--task", name, "--dir", folder := bench.folder / name, "--episodes", 1)
         return [
             at_least(
-                "of 50 layouts", bench.report(name, "--engine", folder / "sam_liv.plan", *_LAYOUTS)["successes"], least
+                "of 50 layouts", bench.report(name, "--engine", folder / "sam_liv.plan", *LAYOUTS)["successes"], least
             )
         ]
 
-    def recorded(name: str, *options: object) -> Path:
-        if not (folder := bench.folder / name).exists():
-            shutil.rmtree(partial := bench.folder / f"{name}.partial", ignore_errors=True)
-            bench.seconds("ocr_rt", "record", "-o", partial, *options)
-            partial.rename(folder)
-        return folder
-
     def clumsy() -> list[Row]:
-        demonstrations = recorded("clumsy", "--clumsy", "--episodes", 50)
+        demonstrations = bench.recorded("clumsy", "--clumsy", "--episodes", 50)
         bench.seconds(
             "ocr_rt", "train", demonstrations, "--engine", copy := shutil.copy(plan, bench.folder / "clumsy.plan")
         )
@@ -42,7 +33,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
 
     def ablation() -> list[Row]:
         rows: dict[str, Any] = bench.printed(
-            "ablation", "bench.ablation", "--engine", plan, "--demos", recorded("clean"), *_LAYOUTS, "--json"
+            "ablation", "bench.ablation", "--engine", plan, "--demos", bench.recorded("clean"), *LAYOUTS, "--json"
         )
         won = {name: row["successes"] for name, row in rows.items()}
         return [

@@ -58,6 +58,18 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         report = bench.report("loop", *three, "--camera", other, "--rate", rate)
         return [at_most(f"share missed at {rate:.1f} Hz", report["missed_deadlines"] / report["frames"], 0.01)]
 
+    def soaked(name: str, *options: object) -> Any:
+        return bench.printed(name, "bench.soak", *three, "--source", other, *options)
+
+    def soak() -> list[Row]:
+        resident, missed = (report := soaked("soak"))["resident_mb"], report["missed_deadlines"]
+        growth = max(resident) / resident[0] - 1
+        return [at_most("growth", growth, 0.02), at_most("share missed at 30 Hz", missed / report["frames"], 0.01)]
+
+    def busy() -> list[Row]:
+        report = soaked("busy", "--busy", "--minutes", 1)
+        return [at_most(f"{report['missed_deadlines']} missed; oldest frame, ms", report["age_ms"]["max"], 500)]
+
     def ten() -> list[Row]:
         plans = {"latency-ten": taught("ten", TEN, "--labels", 80), "latency": three}
         many, few = (bench.printed(n, "bench.latency", *p, "--source", other, "--json") for n, p in plans.items())
@@ -88,6 +100,8 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         "against-paper": against_paper,
         "moving-camera": lambda: against_stock(compared("panned", *three, "--pan"), 1.4),
         "loop": loop,
+        "soak": soak,
+        "busy-core": busy,
         "ten-objects": ten,
         "encode": encode,
         "memory": footprint,

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..optimise import in_bf16
 from . import diffusion
 from .layers import WIDTH, Batch, Placing, Standardise, attend
 from .point_reader import PointReader
@@ -86,11 +87,14 @@ class Policy(nn.Module):
             context = torch.cat([context, words], dim=1)
         if not isinstance(self.gather, diffusion.Denoiser):
             return self._answer(self.gather(slots, context), place)
-        memory, noisy, state = self.gather.read(slots, context), given["noise"], given["state"]
+        noisy, state = given["noise"], given["state"]
         if self.training:
             level = (1 + torch.randint_like(noisy[:, :1, :1], diffusion.TRAINING_LEVELS)) / diffusion.TRAINING_LEVELS
             noisy = diffusion.mixed(self.reader.standardised(given["places"], state), torch.randn_like(noisy), level)
-            return self._answer(self.gather(memory, noisy, level), place)
+            with in_bf16():
+                gathered = self.gather(self.gather.read(slots, context), noisy, level)
+            return self._answer(gathered.float(), place)
+        memory = self.gather.read(slots, context)
         levels = [noisy.new_tensor(1 - step / diffusion.SAMPLING_STEPS) for step in range(diffusion.SAMPLING_STEPS + 1)]
         for level, next_level in pairwise(levels):
             answer = self._answer(self.gather(memory, noisy, level), place)

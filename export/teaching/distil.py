@@ -13,7 +13,7 @@ from ocr_rt.plan import Files, graph_file
 
 from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
 from ..onnx_export import to_onnx
-from ..optimise import DEVICE, optimise
+from ..optimise import DEVICE, in_bf16, optimise
 from ..pretrained_graphs import patch_grid
 from .augment import Augmenter
 from .labelling import Example
@@ -41,7 +41,9 @@ def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> 
     def loss() -> Tensor:
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
         images, labels, unknown = (torch.from_numpy(np.stack(part)).to(DEVICE) for part in parts)
-        return segmentation_loss(student(images.contiguous(memory_format=torch.channels_last)), labels, unknown)
+        with in_bf16():
+            logits = student(images.contiguous(memory_format=torch.channels_last))
+        return segmentation_loss(logits.float(), labels, unknown)
 
     optimise(student, loss, steps, 3e-3, "Training the student")
     model = StudentScores(student.cpu().to(memory_format=torch.contiguous_format))

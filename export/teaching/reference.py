@@ -1,6 +1,6 @@
 """Setting up `detect` from the frames that the user pointed at, and a few more for the background."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .prompts import Prompt, segment
 
 
 def make_detector(
-    files: Files, image: Image, pointed: Sequence[tuple[np.ndarray, Sequence[Prompt]]], others: Iterable[np.ndarray]
+    files: Files, image: Image, pointed: Sequence[tuple[np.ndarray, Sequence[Prompt]]], others: Sequence[np.ndarray]
 ) -> tuple[Detect, list[np.ndarray]]:
     """The detector, and the labels of each frame in `pointed`. The first is the reference, with every object."""
     sam, appearance = Sam(files, image), Appearance(files, image)
@@ -37,7 +37,7 @@ def make_detector(
             views.append(np.where(shown, view, views[0]) if views else view)
 
     keys, attention = [], []
-    for frame in (*others, pointed[0][0]):
+    for frame in progress([*others, pointed[0][0]], "Finding the background", len(others) + 1):
         image.show(frame)
         appearance.look()
         keys.append(np.concatenate(appearance.cells("keys")))

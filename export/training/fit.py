@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from ocr_rt.files import cache_folder, checksum, fingerprint
 from ocr_rt.robots.kinematics import base_from_flange
+from ocr_rt.terminal import working
 
 from ..models.policies import Policy
 from ..onnx_export import to_onnx
@@ -90,4 +91,5 @@ def error(places: np.ndarray, arrays: Arrays, actions: str) -> float:
 def export_policy(policy: Policy, arrays: Arrays) -> bytes:
     """The transformer's weights are stored in 16 bits: with so few tokens, reading them is what takes the time."""
     inputs = {name: torch.from_numpy(arrays[name][:1]) for name in policy.inputs}
-    return to_onnx(policy, inputs, ["places", "flags"], half_weights="noise" in inputs)
+    with working("Exporting the policy."):
+        return to_onnx(policy, inputs, ["places", "flags"], half_weights="noise" in inputs)

@@ -32,6 +32,8 @@ class Lesson:
 
 def lessons(demonstrations: Demonstrations, actions: str) -> list[Lesson]:
     if actions in BY_HAND:
+        if odd := unusual({each.index: find_strokes(each.states) for each in demonstrations.episodes}):
+            say(f"Episodes {in_ranges(odd)} have an unusual number of grasps and releases. See their .grasps.txt.")
         return [_lesson(each, _keypoints(each, actions == "two-step")) for each in demonstrations.episodes]
     if actions != "keyframes":
         if any(abs(each.episode.first.fps / demonstrations.fps - 1) > 0.02 for each in demonstrations.episodes):

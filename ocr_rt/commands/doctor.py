@@ -81,7 +81,7 @@ def _gpu() -> str:
 
 
 def _realsense() -> str:
-    from ocr_rt.cameras.realsense import choose_serial, connected
+    from ocr_rt.cameras.devices.realsense import choose_serial, connected
 
     return ", ".join(f"realsense:{each}" for each in connected()) or choose_serial("", [])
 

@@ -35,14 +35,12 @@ def view(path: Path, engine: Path, file: Path | None = None) -> None:
             if not setup.flight_log:  # whose episodes run on from one another
                 pipeline.reset()
             for number, (state, *frames) in enumerate(zip(states, *films, strict=True)):
-                seen = {name: placed(*each, state) for name, *each in zip(names, frames, cameras, strict=True)}
-                observation, action = (
-                    Observation(seen, state, episode.instruction),
-                    columns.get(RAW_ACTION, columns[ACTION])[number],
-                )
+                seen = {
+                    n: placed(frame, camera, state) for n, frame, camera in zip(names, frames, cameras, strict=True)
+                }
+                observation = Observation(seen, state, episode.instruction)
                 pipeline.act(observation) if manifest.can_act else pipeline.look(seen)
-                target, latency = (
-                    Waypoint(Pose.from_vector(action[:7]), bool(action[7])),
-                    columns[LATENCY][number, 0] if LATENCY in columns else 0,
-                )
+                action = columns.get(RAW_ACTION, columns[ACTION])[number]
+                target = Waypoint(Pose.from_vector(action[:7]), bool(action[7]))
+                latency = columns[LATENCY][number, 0] if LATENCY in columns else 0
                 viewer.add(Tick(number, observation, target, None, latency, 0.0), wait=True)

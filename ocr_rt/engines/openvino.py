@@ -72,7 +72,12 @@ class OpenVinoBackend:
     def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
         """The convolutions run on the rows that are asked for. The attention pool runs on all, since its time goes
         to reading its weights."""
-        trunk, pool = _split(self._read(files, "describer"))
+        model = self._read(files, "describer")
+        if all(node.get_type_name() != "Relu" for node in model.get_ops()):  # it is no ResNet, and runs whole
+            if self.shortcuts.precision("describer") == "int16":
+                raise PlanError("Only a ResNet can run at int16.")
+            return self._bind(self._compile(model, "describer"))
+        trunk, pool = _split(model)
         inputs = {"images": self.buffer(shape := tuple(trunk.input().shape), np.float32)}
         compiled = self._compile(pool, "describer")
         pooling = self._bind(compiled)
@@ -140,10 +145,12 @@ class OpenVinoBackend:
         def run(rows: Rows) -> None:
             request.infer(share_outputs=True)
 
-        inputs, outputs = (
-            {port.any_name: self.buffer(tuple(port.shape), port.element_type.to_dtype()) for port in ports}
-            for ports in (model.inputs, model.outputs)
-        )
+        def buffer(port: ov.ConstOutput) -> Buffer:
+            return self.buffer(tuple(port.shape), port.element_type.to_dtype())
+
+        # An input's `any_name` can be that of a cast which OpenVINO has removed.
+        inputs = {port.get_node().get_friendly_name(): buffer(port) for port in model.inputs}
+        outputs = {port.any_name: buffer(port) for port in model.outputs}
         return Engine(inputs, outputs, attach, run)
 
 

@@ -10,7 +10,7 @@ from ocr_rt.engines.gpu import GpuBackend
 from ocr_rt.errors import PlanError, needs_extra
 from ocr_rt.files import cached, checksum, fingerprint
 from ocr_rt.plan import Files, engine_folder, graph_file
-from ocr_rt.terminal import say
+from ocr_rt.terminal import working
 
 T = TypeVar("T")
 
@@ -77,8 +77,8 @@ class TensorRtBackend(GpuBackend):
         name = f"{graph}.{precision}.{fingerprint(self.device, checksum(onnx))}"
 
         def make() -> bytes:
-            say(f"Building {graph} at {precision} for {self.device}. This happens once, and can take minutes.")
-            return build_engine(self._trt, self._logger, onnx, graph, precision)
+            with working(f"Building {graph} at {precision} for {self.device}. It happens once, and can take minutes."):
+                return build_engine(self._trt, self._logger, onnx, graph, precision)
 
         member = engine_folder(self.device) + name
         return {member: files[member] if member in files else cached("engines", name, make)}

@@ -33,7 +33,7 @@ from ocr_rt.errors import SourceError
 MAX_EPISODES = 1_000_000
 # Those that openpi's converters write, and then the usual ones, which win.
 _NAMES = {"state": STATE, "actions": ACTION} | {name: name for name in (*COLUMNS, RAW_ACTION, LATENCY)}
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException)
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, pa.ArrowException)
 
 
 def lerobot(folder: Path) -> Catalogue:

@@ -9,7 +9,7 @@ from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.manifest import PRECISIONS, EngineSpec, ReuseSpec, Shortcuts
 from ocr_rt.plan import Plan, graph_file
 from ocr_rt.shortcuts.trials import Trials
-from ocr_rt.terminal import say
+from ocr_rt.terminal import say, working
 
 MIN_AGREEMENT = 0.95  # IoU with FP32's masks, for the worst object
 MIN_PRECISE, MIN_FIDELITY = 0.93, 0.86  # before and after reuse; the margin over 0.80 is for other episodes
@@ -38,7 +38,11 @@ def checked(plan: Plan, backend: Backend, exact: bool = False) -> Shortcuts:
 def check(plan: Plan, backend: Backend, precision: str | None = None, reuse: bool = True) -> EngineSpec:
     """A network runs at `precision` if it can and passes, and otherwise at a higher one. Leaves `backend` set so."""
     offered = _offered(plan, backend, precision)
-    say(f"Checking the plan's shortcuts against FP32 on {backend.device}.")
+    with working(f"Checking the plan's shortcuts against FP32 on {backend.device}."):
+        return _fastest(plan, backend, offered, reuse)
+
+
+def _fastest(plan: Plan, backend: Backend, offered: dict[str, list[str]], reuse: bool) -> EngineSpec:
     trials, kept = Trials(plan, backend), Shortcuts()
 
     locating = [graph for graph in offered if graph != "describer"]

@@ -26,7 +26,7 @@ class Trials:
     def __init__(self, plan: Plan, backend: Backend) -> None:
         self._plan, self._spec, self.clip = plan, plan.manifest.perception, unpack_clip(plan.files)
         self._backend, self._reference = backend, backend if backend.on_cpu else open_backend("openvino")
-        self._labels: Callable[[Backend, _Precisions], list[np.ndarray]] = cache(self._locate)
+        self._labels: Callable[..., list[np.ndarray]] = cache(self._locate)
         self._exact = cache(lambda key: self._describe(self._reference, Shortcuts(), self._labels(backend, key)))
 
     def agreement(self, shortcuts: Shortcuts) -> float:

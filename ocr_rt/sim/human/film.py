@@ -52,7 +52,8 @@ class Shoot:
 
         count = len(self.gesture.positions)
         around = side + np.linspace(-1, 1, count) * random.choice([-1, 1]) * random.uniform(0.2, 0.45)
-        above = np.linspace(*np.radians(random.uniform(30, 65) + random.uniform(-6, 6, 2)), count)
+        first, last = np.radians(random.uniform(30, 65) + random.uniform(-6, 6, 2))
+        above = np.linspace(first, last, count)
         outwards = np.column_stack([np.cos(around) * np.cos(above), np.sin(around) * np.cos(above), np.sin(above)])
         subject = (self.thing + self.rim) / 2 + np.cumsum(random.normal(0, 0.003, (count, 3)), axis=0)
         self.poses = list(map(looking, subject + random.uniform(0.7, 0.95) * outwards, subject))

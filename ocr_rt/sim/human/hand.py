@@ -34,11 +34,11 @@ def gesture(
     above = thing + 0.3 * (start - thing) * [1, 1, 0] + up(0.1, 0.16)
     apex = np.append((thing + random.uniform(0.1, 0.35) * (drop - thing))[:2], rim[2]) + up(0.05, 0.1)
     pace = random.uniform(0.8, 1.3)
-    legs = [0, 0.2, 0.6 * pace, 0.5 * pace, _DWELL, 0.5 * pace, 0.7 * pace, _DWELL, 0.5 * pace]
+    legs = [0, 0.2, 0.6 * pace, 0.5 * pace, _DWELL, 0.5 * pace, 0.7 * pace, _DWELL, 0.5 * pace, 0.3]
     times = np.cumsum(legs)
-    path = PchipInterpolator(times, [start, start, above, thing, thing, apex, drop, drop, drop + 0.12 * towards])
+    path = PchipInterpolator(times, [start, start, above, thing, thing, apex, drop, drop, *[drop + 0.12 * towards] * 2])
     frames = np.arange(0, times[-1], 1 / fps)
-    fingers = np.interp(frames, times, [_RELAXED, _RELAXED, _OPEN, _OPEN, width, width, width, _OPEN, _RELAXED])
+    fingers = np.interp(frames, times, [_RELAXED, _RELAXED, _OPEN, _OPEN, *[width] * 3, _OPEN, _RELAXED, _RELAXED])
     return Gesture(path(frames), fingers, int(np.ceil(times[4] * fps)), int(np.ceil(times[6] * fps)))
 
 

@@ -1,6 +1,8 @@
-"""Opening a camera by the name that --camera takes."""
+"""Opening a camera by the name that --camera takes. KIND[:WHICH] is opened by `open_camera` in KIND.py here."""
 
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from ocr_rt.cameras.live import LiveCamera
 from ocr_rt.cameras.playback import played
@@ -12,21 +14,15 @@ SIZE = 640, 480
 
 
 def kind_of(device: str) -> str:
-    """sim, realsense, webcam or file."""
-    return kind if (kind := device.partition(":")[0]) in ("sim", "realsense", "webcam") else "file"
+    """sim, file, or the name of a module here."""
+    kind = device.partition(":")[0]
+    return kind if kind in ("sim", *(each.name for each in iter_modules(__path__))) else "file"
 
 
 def open_device(device: str, name: str, size: tuple[int, int], with_depth: bool) -> tuple[LiveCamera, CameraSpec]:
     """Any but a simulated one. A source with several cameras plays the one called `name`."""
-    kind, which = kind_of(device), device.partition(":")[2]
-    if kind == "realsense":
-        from ocr_rt.cameras.realsense import open_realsense
-
-        return open_realsense(which, name, *size, with_depth)
-    if kind == "webcam":
-        from ocr_rt.cameras.webcam import open_webcam
-
-        return open_webcam(which, name, *size)
+    if (kind := kind_of(device)) != "file":
+        return import_module(f"{__name__}.{kind}").open_camera(device.partition(":")[2], name, *size, with_depth)
     parts = [episode.first for episode in open_source(Path(device), [name]).episodes.values()]
     spec = CameraSpec(name=name, device=device, width=parts[0].width, height=parts[0].height)
     return LiveCamera(device, played(parts, WallClock()), parts[0].fps), spec

@@ -10,7 +10,7 @@ from ocr_rt.observation import Frame
 from ocr_rt.rig import CameraSpec
 
 
-def open_webcam(which: str, name: str, width: int, height: int) -> tuple[LiveCamera, CameraSpec]:
+def open_camera(which: str, name: str, width: int, height: int, with_depth: bool) -> tuple[LiveCamera, CameraSpec]:
     """`which` is a number, or a path under /dev, such as one of those in /dev/v4l/by-id that outlast a reboot."""
     if not (which := which or "0").startswith("/dev/") and not which.isdecimal():
         raise UsageError(f"--camera webcam:{which} is not valid. Write webcam:0, or webcam:/dev/v4l/by-id/NAME.")

@@ -91,7 +91,7 @@ class Stream:
             self._pipeline.stop()
 
 
-def open_realsense(serial: str, name: str, width: int, height: int, with_depth: bool) -> tuple[LiveCamera, CameraSpec]:
+def open_camera(serial: str, name: str, width: int, height: int, with_depth: bool) -> tuple[LiveCamera, CameraSpec]:
     try:
         serial = choose_serial(serial, connected())  # first, since a pipeline waits 15 s for a camera that is not there
         (config := rs.config()).enable_device(serial)

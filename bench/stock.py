@@ -22,10 +22,8 @@ class StockDescriber:
 
     def __init__(self, objects: int) -> None:
         model, images = load_describer(find_describer("clip-rn50")), torch.randn(objects + 1, 3, SIZE, SIZE)
-        files, backend = (
-            {graph_file("stock"): to_onnx(model, {"images": images}, ["vectors"])},
-            open_backend("openvino"),
-        )
+        files = {graph_file("stock"): to_onnx(model, {"images": images}, ["vectors"])}
+        backend = open_backend("openvino")
         backend.shortcuts = Shortcuts(precisions={"stock": "bf16"} if "bf16" in backend.precisions("stock") else {})
         self._engine = backend.load(files, "stock")
         self._mean, self._std = (255 * np.array(values, np.float32)[:, None, None] for values in (CLIP.mean, CLIP.std))

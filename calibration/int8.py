@@ -26,10 +26,8 @@ def calibrate_int8(path: Path, engine: Path, backend: str | None, frames: int) -
     with updating(engine) as (plan, save):
         spec, source = plan.manifest.perception, open_source(path, plan.manifest.perception.cameras)
         require_view(spec, source.first.width, source.first.height, str(path))
-        pipeline, rgbs = (
-            Pipeline(plan, backend, exact=True),
-            sample_frames([view for each in source.episodes.values() for view in each.views.values()], frames),
-        )
+        pipeline = Pipeline(plan, backend, exact=True)
+        rgbs = sample_frames([view for each in source.episodes.values() for view in each.views.values()], frames)
         seen = [(rgb, pipeline.locate(rgb)) for rgb in progress(rgbs, "Locating", len(rgbs))]
         del pipeline
         scales = dict.fromkeys(("student", "sam_encoder", "dino"), IMAGENET) | {"describer": spec.what_normalisation}

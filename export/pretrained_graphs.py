@@ -60,10 +60,8 @@ def describer_graph(checkpoint: Path, objects: int) -> Files:
 
 
 def sam_graphs(checkpoint: Path, height: int, width: int) -> Files:
-    model, key = (
-        cache(lambda: sam.load_sam(checkpoint)),
-        (file_checksum(checkpoint), *patch_grid(height, width, SAM_PATCHES)),
-    )
+    model = cache(lambda: sam.load_sam(checkpoint))
+    key = (file_checksum(checkpoint), *patch_grid(height, width, SAM_PATCHES))
     return {
         **_cached("sam_encoder", lambda: sam_form("sam_encoder", model(), height, width), *key),
         **_cached("sam_decoder", lambda: sam_form("sam_decoder", model(), height, width), *key),

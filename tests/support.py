@@ -59,10 +59,8 @@ def greys(count, height=48, width=64):
 
 def make_lerobot(folder, episodes, total):
     """A v2.1 data set. `episodes` has the frames, states and actions of those that are there."""
-    name, features = (
-        "chunk-{episode_chunk:03d}/episode_{episode_index:06d}",
-        {"observation.images.top": {"dtype": "video"}},
-    )
+    name = "chunk-{episode_chunk:03d}/episode_{episode_index:06d}"
+    features = {"observation.images.top": {"dtype": "video"}}
     paths = {"data_path": f"data/{name}.parquet", "video_path": f"videos/{{video_key}}/{name}.mp4"}
     info = {"codebase_version": "v2.1", "fps": 10, "chunks_size": 1000, "total_episodes": total, "features": features}
     for part in "meta", "data/chunk-000":

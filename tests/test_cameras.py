@@ -9,10 +9,10 @@ import pytest
 from support import FakeClock, greys, make_video
 
 from ocr_rt.cameras.devices import open_device
-from ocr_rt.cameras.live import LiveCamera
-from ocr_rt.cameras.playback import played
 from ocr_rt.cameras.devices.realsense import choose_serial, rs
 from ocr_rt.cameras.devices.webcam import captured
+from ocr_rt.cameras.live import LiveCamera
+from ocr_rt.cameras.playback import played
 from ocr_rt.commands.info import describe
 from ocr_rt.episodes.realsense import playing
 from ocr_rt.episodes.source import open_source

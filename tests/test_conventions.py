@@ -34,11 +34,9 @@ def as_declared(state, joints, declared):
         "euler-ZYX": lambda r: angle * r.as_euler("ZYX"),
     }
     form = next((forms[name] for name in forms if f"rotation={name}" in declared), None)
-    scale, gripper, later = (
-        1000 if "units=mm" in declared else 1,
-        100 - 100 * state[:, 8:9],
-        [*range(1, len(state)), -1],
-    )
+    scale = 1000 if "units=mm" in declared else 1
+    gripper = 100 - 100 * state[:, 8:9]
+    later = [*range(1, len(state)), -1]
     if form is None:
         places = angle * joints
         goals = places[later] - places * ("actions=delta" in declared)

@@ -202,10 +202,8 @@ def test_every_graph_builds_in_tensorrt_at_each_precision_that_it_can_run_at(dem
 
 
 def test_the_text_encoder_is_transformers_clip():
-    words, weights = (
-        ["apple in green pot", "Ouvrez la fenêtre!"],
-        load_file(download(CLIP_REPOSITORY, "open_clip_model.safetensors")),
-    )
+    words = ["apple in green pot", "Ouvrez la fenêtre!"]
+    weights = load_file(download(CLIP_REPOSITORY, "open_clip_model.safetensors"))
     theirs = CLIPTextModelWithProjection(CLIPTextConfig(projection_dim=1024)).eval()
     theirs.text_projection.weight.copy_(weights["text_projection"].T)
     (text := theirs.text_model).final_layer_norm.load_state_dict(

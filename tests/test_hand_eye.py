@@ -52,11 +52,9 @@ def photograph(folder, board, setup, views=16, tilt=0.45):
     picture = np.pad(picture, 50, constant_values=255).astype(np.uint8)
     spec, (height, width) = mujoco.MjSpec(), picture.shape
     add_cameras(spec, Task.views)
-    spec.visual.quality.offsamples, spec.visual.headlight.ambient, spec.visual.headlight.specular = (
-        4,
-        [0.6] * 3,
-        [0] * 3,
-    )
+    spec.visual.quality.offsamples = 4
+    spec.visual.headlight.ambient = [0.6] * 3
+    spec.visual.headlight.specular = [0] * 3
     spec.add_texture(name="print", type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height).data = np.dstack(
         [picture] * 3
     ).tobytes()

@@ -60,10 +60,8 @@ def test_masked_crop_is_torchs_resize_at_a_cameras_size():
 @given(seeds, st.integers(1, 24), sides, sides, st.sampled_from([0, 0.25, 1]), st.sampled_from([0, 0.5, 1]))
 def test_mask_nms_chooses_greedily_by_foreground_area(seed, count, height, width, max_overlap, max_background):
     random = np.random.default_rng(seed)
-    masks, foreground = (
-        rectangles(random, count, height, width),
-        rectangles(random, 6, height, width).max(axis=0),
-    )
+    masks = rectangles(random, count, height, width)
+    foreground = rectangles(random, 6, height, width).max(axis=0)
     masks[-1] = masks[0]  # a tie
     keep = np.full(count, 99, np.int32)
     scratch = np.full(_kernels.nms_scratch_words(count, height * width), 2**64 - 1, np.uint64)
@@ -84,10 +82,8 @@ def test_mask_nms_chooses_greedily_by_foreground_area(seed, count, height, width
 @given(seeds, st.integers(1, 5), sides, sides, st.integers(1, 12), st.integers(1, 12), st.integers(1, 40))
 def test_roi_pool_is_the_mean_feature_under_each_mask(seed, count, height, width, rows, columns, channels):
     random = np.random.default_rng(seed)
-    masks, features = (
-        rectangles(random, count, height, width),
-        random.random((rows, columns, channels), np.float32),
-    )
+    masks = rectangles(random, count, height, width)
+    features = random.random((rows, columns, channels), np.float32)
     out = np.full((count, channels), np.nan, np.float32)
 
     _kernels.roi_pool(features, masks, out)

@@ -105,10 +105,8 @@ def test_rlbench_is_read_without_rlbench_and_its_pickles_run_no_code(tmp_path, m
             patch.setitem(sys.modules, name, ModuleType(name))
         demo, steps = type("Demo", (), {"__module__": "rlbench.demo"})(), []
         step_class = type("Observation", (), {"__module__": "rlbench.backend.observation"})
-        sys.modules["rlbench.demo"].Demo, sys.modules["rlbench.backend.observation"].Observation = (
-            type(demo),
-            step_class,
-        )
+        sys.modules["rlbench.demo"].Demo = type(demo)
+        sys.modules["rlbench.backend.observation"].Observation = step_class
         for number in range(11):
             steps.append(step_class())
             vars(steps[-1]).update(

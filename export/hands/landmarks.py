@@ -74,11 +74,9 @@ class Landmarker:
 
 
 def _around(hand: Hand) -> tuple[np.ndarray, float, np.ndarray]:
-    low, high, up = (
-        hand.pixels.min(axis=0),
-        hand.pixels.max(axis=0),
-        hand.pixels[KNUCKLES].mean(axis=0) - hand.pixels[WRIST],
-    )
+    low = hand.pixels.min(axis=0)
+    high = hand.pixels.max(axis=0)
+    up = hand.pixels[KNUCKLES].mean(axis=0) - hand.pixels[WRIST]
     return (low + high) / 2, _HAND_SCALE * float((high - low).max()), _unit(up)
 
 

@@ -31,11 +31,9 @@ class DinoPatches(nn.Module):
     def __init__(self, dino: Dinov2Model, rows: int, columns: int) -> None:
         super().__init__()
         self.grid, self.heads = (rows, columns), dino.config.num_attention_heads
-        self.project, self.layers, self.norm = (
-            dino.embeddings.patch_embeddings,
-            dino.encoder.layer,
-            dino.layernorm,
-        )
+        self.project = dino.embeddings.patch_embeddings
+        self.layers = dino.encoder.layer
+        self.norm = dino.layernorm
         with torch.no_grad():  # resized once here, not at every frame
             tokens = torch.empty(1, 1 + rows * columns, dino.config.hidden_size)
             positions = dino.embeddings.interpolate_pos_encoding(tokens, rows * PATCH, columns * PATCH)

@@ -36,10 +36,8 @@ class Student(nn.Module):
         self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
         self.fine = nn.Sequential(resnet.maxpool, resnet.layer1[0])
         self.middle, self.coarse = resnet.layer2[0], resnet.layer3[0]
-        self.from_coarse, self.context = (
-            _conv(256, 2 * _WIDTH, 1),
-            _conv(2 * _WIDTH, 2 * _WIDTH, 3, dilation=2),
-        )
+        self.from_coarse = _conv(256, 2 * _WIDTH, 1)
+        self.context = _conv(2 * _WIDTH, 2 * _WIDTH, 3, dilation=2)
         self.from_middle, self.mix = _conv(128, 2 * _WIDTH, 1), _conv(2 * _WIDTH, _WIDTH, 3)
         self.from_fine, self.refine = _conv(64, _WIDTH, 1), _conv(_WIDTH, _WIDTH, 3)
         self.classify = nn.Conv2d(_WIDTH, 4 * (objects + 1), 1)

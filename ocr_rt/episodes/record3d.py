@@ -144,12 +144,10 @@ class Record3D(Footage):
         return np.where(np.isfinite(depth) & (depth > 0), depth, np.float32(0))
 
     def _lens(self, number: int) -> Intrinsics:
-        each, matrix, width, height = (
-            self.metadata.perFrameIntrinsicCoeffs,
-            self.metadata.K,
-            self.metadata.w,
-            self.metadata.h,
-        )
+        each = self.metadata.perFrameIntrinsicCoeffs
+        matrix = self.metadata.K
+        width = self.metadata.w
+        height = self.metadata.h
         fx, fy, cx, cy = each[number] if number < len(each) else (matrix[0], matrix[4], matrix[6], matrix[7])
         for _ in range(self.turns):
             fx, fy, cx, cy, width, height = fy, fx, cy, width - 1 - cx, height, width

@@ -137,11 +137,9 @@ class VideoWriter:
             height, width = image.shape[:2]
             if self._encoding.stored == "yuv420p":  # which has no odd sizes
                 height, width = height + height % 2, width + width % 2
-            self._stream.height, self._stream.width, self._stream.pix_fmt = (
-                height,
-                width,
-                self._encoding.stored,
-            )
+            self._stream.height = height
+            self._stream.width = width
+            self._stream.pix_fmt = self._encoding.stored
             self._started = True
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(image, self._encoding.given)))
 

@@ -17,6 +17,7 @@ from ocr_rt.engines.select import open_backend
 from ocr_rt.export.models import diffusion
 from ocr_rt.export.models.policies import Policy
 from ocr_rt.export.onnx_export import unchecked_onnx
+from ocr_rt.manifest import Shortcuts
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.cloud import POINTS
 from ocr_rt.perception.image import IMAGENET
@@ -33,7 +34,7 @@ STOCK_STEPS = 10  # of DDIM, as Diffusion Policy and DP3 run on a robot
 
 class StockStack:
     """The plan's segmenter on OpenVINO, a cloud by OpenCV and NumPy, and the same transformer, with untrained weights,
-    on OpenVINO for each step."""
+    on OpenVINO for each step. Both networks are in bf16 where the processor has it."""
 
     def __init__(self, plan: Plan, steps: int) -> None:
         self._objects, self._steps, backend = len(plan.manifest.perception.objects), steps, open_backend("openvino")
@@ -50,6 +51,9 @@ class StockStack:
             torch.nn.init.normal_(weights, std=0.02)
         with patch.object(diffusion, "SAMPLING_STEPS", 1):
             onnx = unchecked_onnx(policy, {name: data[name][:1] for name in policy.inputs}, ["places", "flags"])
+        backend.shortcuts = Shortcuts(
+            precisions={g: "bf16" for g in ("student", "a") if "bf16" in backend.precisions(g)}
+        )
         self._student, self._policy = backend.load(plan.files, "student"), backend.load({graph_file("a"): onnx}, "a")
         self._mean, self._std = (
             255 * np.array(each, np.float32)[:, None, None] for each in (IMAGENET.mean, IMAGENET.std)
@@ -84,9 +88,10 @@ def points(
     """The stacks take turns, an episode at a time."""
     pipeline = Pipeline(plan := read_plan(engine))
     stacks: dict[str, Callable[[Observation], object]] = {
-        f"stock, {steps} steps": StockStack(plan, steps) for steps in (STOCK_STEPS, diffusion.SAMPLING_STEPS)
+        "stock": StockStack(plan, STOCK_STEPS),
+        "stock, with our steps": StockStack(plan, diffusion.SAMPLING_STEPS),
+        "ocr-rt": pipeline.act,
     }
-    stacks["ocr-rt"] = pipeline.act
     times, (camera,) = {name: list[float]() for name in stacks}, plan.manifest.perception.cameras
     with closing(World(require_policy(plan.manifest)[1].sim_task or "rubbish-in-bin", with_depth=True)) as world:
         for episode in progress(range(episodes), "Timing", episodes):

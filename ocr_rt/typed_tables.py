@@ -13,7 +13,7 @@ def read_text(path: Path) -> str:
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise SourceError(f"{path} is missing, or over {_MAX_BYTES >> 20} MiB.")
     try:
-        return path.read_text("utf-8-sig")
+        return path.read_text("utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
     except UnicodeDecodeError as error:
         raise SourceError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 

@@ -103,7 +103,9 @@ def test_a_mistake_in_it_is_named(tmp_path, text, message):
 
 
 def test_a_stored_track_may_have_gaps_and_decimal_commas_but_not_millimetres(tmp_path):
-    (path := tmp_path / "a.csv").write_text("A title\nFrame;X;Y;Z;Opening\n0;0,1;0,2;0,6;0,05\n1;;;;\n")
+    (path := tmp_path / "a.csv").write_text(
+        "A title\nFrame;X;Y;Z;Opening\n0;0,1;0,2;0,6;0,05\n1;;;;\n2;NaN;NaN;NaN;NaN\n"
+    )
     np.testing.assert_array_equal(read_hand_track(path, 3), [[0.1, 0.2, 0.6, 0.05], *[[np.nan] * 4] * 2])
     path.write_text("frame,x,y,z,opening\n0,100,200,600,50\n")
     with pytest.raises(SourceError, match="millimetres"):

@@ -29,10 +29,12 @@ def test_the_review_names_an_object_that_the_student_gets_wrong(light_plan, worl
         elsewhere = np.where(truth == 2, 2, np.roll(truth == 1, 60, axis=1)).astype(np.uint8)
         examples.append(Example(None, layout, world.camera.newest().rgb, elsewhere, fixed=(0,)))
     _, rubbish, bin_, fix = (
-        Review(read_plan(light_plan).files, ["rubbish", "bin"], examples[:2], examples[2:]).verdict().splitlines()
+        Review(read_plan(light_plan).files, ["rubbish", "bin"], examples[:2], examples[2:])
+        .verdict({"4": None})
+        .splitlines()
     )
     assert "wrong in 2 of 2. It is LEARNED BADLY" in rubbish and bin_.endswith("wrong in 0 of 2.")
-    assert "The fix of rubbish in frame 2 is NOT LEARNED" in fix
+    assert "The fix of rubbish @4:2 is NOT LEARNED" in fix
 
 
 def test_a_tenth_is_held_back_but_never_a_fix_or_an_objects_first_frame():

@@ -24,7 +24,8 @@ _WINDOW, _LEAST_CHANGE = 0.4, 0.012  # s on each side of a pause; and m of the f
 class _Pause:
     first: int
     slowest: int
-    opened: float  # m, by which the fingers' gap grew
+    gap_before: float  # m between the fingers
+    gap_after: float
     afterwards: range  # from when the hand is away, to its next pause
 
 
@@ -38,10 +39,13 @@ def find_grasps(track: ToolTrack, fps: float, clouds: np.ndarray, visible: np.nd
         seen = [frame for frame in pause.afterwards if visible[frame, thing]]
         if held is None:
             moved = np.linalg.norm(middles[seen, thing] - middles[pause.first, thing], axis=1) > _MOVED
-            if before[thing] < _NEAR and (moved.mean() > 0.5 if seen else pause.opened < -_LEAST_CHANGE):
+            closed = pause.gap_after < pause.gap_before - _LEAST_CHANGE
+            if before[thing] < _NEAR and (moved.mean() > 0.5 if seen else closed):
                 events, held = [*events, pause.slowest], thing
-        elif gaps[seen[-1], thing] > min(_NEAR, before[thing] + _MOVED) if seen else pause.opened > _LEAST_CHANGE:
-            events, held = [*events, pause.slowest], None
+        else:
+            opened = pause.gap_after > np.median(track.openings[events[-1] : pause.first]) + _LEAST_CHANGE
+            if gaps[seen[-1], thing] > min(_NEAR, before[thing] + _MOVED) if seen else opened:
+                events, held = [*events, pause.slowest], None
     return events
 
 
@@ -60,6 +64,6 @@ def _pauses(track: ToolTrack, fps: float) -> list[_Pause]:
             away = (
                 t for t in range(slowest, following + 1) if np.linalg.norm(positions[t] - positions[slowest]) > _AWAY
             )
-            opened = openings[run.stop - 1 :][:reach].mean() - openings[: run.start + 1][-reach:].mean()
-            pauses.append(_Pause(run.start, slowest, opened, range(next(away, following + 1), following + 1)))
+            before, after = openings[: run.start + 1][-reach:].mean(), openings[run.stop - 1 :][:reach].mean()
+            pauses.append(_Pause(run.start, slowest, before, after, range(next(away, following + 1), following + 1)))
     return pauses

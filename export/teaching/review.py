@@ -38,7 +38,7 @@ class Review:
         self._found = locate_all(files, [example.rgb for example in self._examples])
         self._ious = agreement(self._found, self._examples, len(names))
 
-    def verdict(self) -> str:
+    def verdict(self, episodes: Mapping[str, Footage]) -> str:
         lines = [f"Agreement with SAM on {self._held} frames that were held back:"]
         for name, column in zip(self._names, self._ious[: self._held].T, strict=True):
             if not len(ious := column[~np.isnan(column)]):
@@ -52,16 +52,17 @@ class Review:
         for example, row in zip(self._examples[self._held :], self._ious[self._held :], strict=True):
             for slot in example.fixed:
                 word = "learned" if row[slot] >= FOUND else "NOT LEARNED"
-                lines.append(f"The fix of {self._names[slot]} in frame {example.frame} is {word}: IoU {row[slot]:.2f}.")
+                lines.append(
+                    f"The fix of {self._names[slot]} {_place(example, episodes)} is {word}: IoU {row[slot]:.2f}."
+                )
         return "\n".join(lines)
 
     def contact_sheet(self, episodes: Mapping[str, Footage]) -> bytes:
         """A JPEG of the worst frames: SAM's labels beside the student's, with rulers in the source's pixels."""
-        numbers, worst = {video: number for number, video in episodes.items()}, np.fmin.reduce(self._ious, axis=1)
-        pairs = []
+        worst, pairs = np.fmin.reduce(self._ious, axis=1), []
         for index in np.argsort(worst, kind="stable")[:_SHOWN]:
             example = self._examples[index]
-            place = f"@{numbers[example.video]}:{example.frame}"
+            place = _place(example, episodes)
             captions = f"{place} SAM", f"{place} student, worst IoU {worst[index]:.2f}"
             both = zip((example.labels, self._found[index]), captions, strict=True)
             pairs.append(np.hstack([self._tile(example, labels, caption) for labels, caption in both]))
@@ -81,6 +82,11 @@ class Review:
         for text, x, y in *marks, (caption, 40, size[1] - 6):
             cv2.putText(tile, text, (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 0), 1, cv2.LINE_AA)
         return tile
+
+
+def _place(example: Example, episodes: Mapping[str, Footage]) -> str:
+    """As --fix takes it."""
+    return f"@{next(name for name, video in episodes.items() if video == example.video)}:{example.frame}"
 
 
 def locate_all(files: Files, frames: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -120,7 +120,7 @@ def teach(
         save(built(Plan(manifest, files), "openvino"))
     say(f"Wrote {output}." + (" Its policy must be trained again." if manifest.policy_is_stale else ""))
     if review:
-        say(review.verdict())
+        say(review.verdict(episodes))
     if review and contact_sheet:
         write_bytes(sheet := output.with_name(f"{output.name}.review.jpg"), review.contact_sheet(episodes))
         say(f"{sheet} shows the worst frames. To correct one, repeat this command with --fix NAME=X,Y@EPISODE:FRAME.")

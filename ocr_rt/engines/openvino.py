@@ -71,7 +71,7 @@ class OpenVinoBackend:
 
     def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
         """The convolutions run on the rows that are asked for. The attention pool runs on all, since its time goes
-        to reading its weights."""
+        to reading its weights; so beside int16 it is in bf16, where there is any."""
         model = self._read(files, "describer")
         if all(node.get_type_name() != "Relu" for node in model.get_ops()):  # it is no ResNet, and runs whole
             if self.shortcuts.precision("describer") == "int16":
@@ -79,10 +79,11 @@ class OpenVinoBackend:
             return self._bind(self._compile(model, "describer"))
         trunk, pool = _split(model)
         inputs = {"images": self.buffer(shape := tuple(trunk.input().shape), np.float32)}
-        compiled = self._compile(pool, "describer")
+        int16 = self.shortcuts.precision("describer") == "int16"
+        compiled = self._compile(pool, "describer", self._floats[0] if int16 else None)
         pooling = self._bind(compiled)
         features = pooling.inputs["features"].host
-        if self.shortcuts.precision("describer") == "int16":
+        if int16:
             threads = min(compiled.get_property("INFERENCE_NUM_THREADS"), MAX_THREADS)
             network = sparse_network(trunk, blank, threads, REACH if self.shortcuts.trimmed else None)
 
@@ -125,10 +126,10 @@ class OpenVinoBackend:
         except RuntimeError as error:
             raise PlanError(f"OpenVINO cannot read the plan's {graph}: {str(error).strip()}") from error
 
-    def _compile(self, model: ov.Model, graph: str) -> ov.CompiledModel:
+    def _compile(self, model: ov.Model, graph: str, precision: str | None = None) -> ov.CompiledModel:
         options = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if self.shortcuts.precision(graph) == "bf16" else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if (precision or self.shortcuts.precision(graph)) == "bf16" else "f32",
             "ENABLE_CPU_PINNING": False,  # a pinned thread cannot step aside for another process
         }
         try:

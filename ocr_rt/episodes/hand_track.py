@@ -31,7 +31,7 @@ def read_hand_track(path: Path, frames: int) -> np.ndarray:
     for line, row in read_rows(path, _COLUMNS):
         try:
             frame, values = frame_number(row["frame"], frames), [row[name] for name in _COLUMNS[1:]]
-            if any(values):
+            if any(each.lower() not in ("", "nan") for each in values):
                 require_metres(numbers := list(map(number, values)), _FURTHEST)
                 track[frame] = numbers
         except ValueError as error:

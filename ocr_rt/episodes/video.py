@@ -30,7 +30,7 @@ class Video(Footage):
     @classmethod
     def open(cls, path: Path) -> Video:
         with _video_stream(path) as stream:
-            require_size(path, stream.width, stream.height)
+            require_size(path, stream.codec_context.width, stream.codec_context.height)
             fps = float(stream.average_rate or stream.guessed_rate or 30)
             frames, ticks = 0, 0
             for packet in stream.container.demux(stream):
@@ -137,9 +137,8 @@ class VideoWriter:
             height, width = image.shape[:2]
             if self._encoding.stored == "yuv420p":  # which has no odd sizes
                 height, width = height + height % 2, width + width % 2
-            self._stream.height = height
-            self._stream.width = width
-            self._stream.pix_fmt = self._encoding.stored
+            codec = self._stream.codec_context
+            codec.height, codec.width, codec.pix_fmt = height, width, self._encoding.stored
             self._started = True
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(image, self._encoding.given)))
 

@@ -28,7 +28,7 @@ class Camera:
 @pytest.fixture
 def camera():
     camera = Camera()
-    assert camera.show() == BOTH
+    assert [camera.show() for _ in range(21)][-1] == BOTH  # which earns its whole threshold
     return camera
 
 
@@ -58,7 +58,7 @@ def test_when_held_vectors_prove_wrong_fewer_are_held():
         return 1 - np.mean([camera.show(jitter=jitter) for _ in range(1000)])
 
     assert held_share(0.01) == pytest.approx(0.8, abs=0.01)
-    assert 0.13 < held_share(0.5) < 0.2  # two images, each wrong by 0.5 when held, within an allowance of 0.18
+    assert 0.13 < held_share(0.5) < 0.2  # two images, each wrong by 0.5 when held, within an allowance of 0.16
 
 
 def test_over_the_budget_what_changed_least_waits_a_frame_unless_it_changed_much():

@@ -81,6 +81,12 @@ class Intrinsics(Record):
             return cv2.fisheye.undistortPoints(seen, self.matrix, coefficients[:4]).reshape(-1, 2)
         return cv2.undistortPoints(seen, self.matrix, coefficients[:8]).reshape(-1, 2)
 
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """The pixels (N, 2) of points (N, 3) in the camera's frame."""
+        project, count = (cv2.fisheye.projectPoints, 4) if self.model == FISHEYE else (cv2.projectPoints, 8)
+        coefficients, zero = np.pad(self.distortion, (0, 8))[:count], np.zeros(3)
+        return project(points[:, None].astype(float), zero, zero, self.matrix, coefficients)[0].reshape(-1, 2)
+
     def lift(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """(N, 3), in the camera's frame."""
         return np.column_stack([self.rays(pixels) * depths[:, None], depths])

@@ -54,7 +54,10 @@ def test_a_hidden_object_keeps_its_points_until_it_is_seen_to_have_moved(scene):
     assert not cloud.update([(frame, labels * (labels == 2))])[0].any()
     whole, half = cloud.update([scene]), labels * (np.arange(640) < np.median(np.nonzero(labels == 2)[1]))
     np.testing.assert_array_equal(cloud.update([(frame, 0 * labels)]), whole)
-    np.testing.assert_array_equal(cloud.update([(frame, half)])[1], whole[1])
+    covered = replace(frame, depth=np.where(half == 2, frame.depth, frame.depth - 0.3))
+    mistaken = np.where(half == 2, 2, np.roll(labels == 1, 60, axis=1)).astype(np.uint8)
+    for kept, before in zip(cloud.update([(covered, mistaken)]), whole, strict=True):
+        np.testing.assert_allclose([kept.min(axis=0), kept.max(axis=0)], [before.min(0), before.max(0)], atol=0.004)
     moved = replace(frame, base_from_camera=Pose.from_vector([0, 0.1, 0, 0, 0, 0, 1]) * frame.base_from_camera)
     assert cloud.update([(moved, half)])[1, :, 1].min() > whole[1, :, 1].min() + 0.09
     cloud.reset()

@@ -11,6 +11,7 @@ _WHAT_WIDTH = 32
 _WHAT_DROPOUT = 0.5
 _HIDDEN = 0.05  # of slots in training; the arm hides objects too seldom for demonstrations to teach it
 _POSITION_NOISE, _HOLDING = 0.02, 0.75  # m; and how much less once the gripper has closed
+_BLUR, _FEW = 0.5, 100  # standard deviations of noise on what steps are learned from; and up to how many samples
 
 
 class SlotReader(nn.Module):
@@ -18,7 +19,7 @@ class SlotReader(nn.Module):
 
     A hundred demonstrations are few, and thousands of vector values can name each one. So in training whole
     vectors are dropped. For keyframes the tool's position is jittered: it points at the target, but only until that
-    moves. Steps are predicted from where the arm is.
+    moves. Steps are predicted from where the arm is, and from inputs that are the noisier the fewer they are.
     """
 
     def __init__(self, data: Batch, actions: str) -> None:
@@ -37,6 +38,7 @@ class SlotReader(nn.Module):
             if self._jitters:
                 self.lifting = Lifting(views, count - 1, seen.shape[1])
                 self.anchors = Anchors(views * (count - 1), places.shape[1])
+        self._blur = 0.0 if self._jitters else _BLUR * min(1.0, _FEW / len(state)) ** 0.5
         self.sizes = views * count, slot_size, state.shape[1]
 
     def forward(self, given: Batch) -> tuple[Tensor, Tensor, Placing]:
@@ -56,7 +58,10 @@ class SlotReader(nn.Module):
             anchored = middle + UNIT * self.anchors(features, objects, visible.flatten(1), tool)
             return torch.cat([anchored + stray, places[..., 3:]], dim=2), stray
 
-        return self._slots(given, visible).flatten(1, 2), self.state(state), place
+        tokens, context = self._slots(given, visible).flatten(1, 2), self.state(state)
+        if self.training and self._blur:
+            tokens, context = (each + self._blur * torch.randn_like(each) for each in (tokens, context))
+        return tokens, context, place
 
     def standardised(self, places: Tensor, state: Tensor) -> Tensor:
         return self.places(places - self._origin(state, places))

@@ -14,7 +14,7 @@ from ocr_rt.rig import Rig
 from .demonstrations import Demonstration
 from .targets import Arrays, Lesson
 
-_REVISION = 1  # of the cloud; raising it retires what is cached
+_REVISION = 2  # of the cloud; raising it retires what is cached
 
 
 class CloudEncoder:

@@ -16,15 +16,17 @@ _CANDIDATES, _FEWEST = 600, 6  # pixels of an object in one view
 _EDGE = 1 / 200  # of the frame's width: how far a depth sensor smears an edge
 _STEEP = 4.0  # the steepest slope, of depth against distance across, that is taken for a surface
 _FAR = 2.0  # times the distance from the middle that holds four fifths of the points
-_MARGIN, _WITHIN, _SMALLER = 0.012, 0.9, 0.85  # m; and shares of the new points, and of the remembered area
+_MARGIN = 0.012  # m of a depth sensor's noise
+_LEFT = 0.5  # of an object's points, whose places are seen without it once it has moved
+_BESIDE, _IN_FRONT = 0.04, 0.25  # m: how far it can grow in a frame; and how far before it nothing is a part of it
 
 numba.config.CACHE_DIR = numba.config.CACHE_DIR or str(cache_folder("numba"))  # type: ignore[attr-defined]
 _compiled: Any = numba.njit(cache=True, nogil=True)
 
 
 class Cloud:
-    """An arm hides things as it nears them. So an object keeps its points while it is unseen, and while all that is
-    seen of it is a part of what was."""
+    """An arm hides things as it nears them. So an object keeps the points that are hidden, and is not believed to
+    be elsewhere until its place is seen without it: the student can take a white arm for the paper that it covers."""
 
     def __init__(self, objects: int) -> None:
         self._objects = objects
@@ -33,24 +35,21 @@ class Cloud:
         self.reset()
 
     def reset(self) -> None:
-        self._points, self._areas = np.zeros((self._objects, POINTS, 4), np.float32), np.zeros(self._objects)
+        self._points = np.zeros((self._objects, POINTS, 4), np.float32)
 
     def update(self, views: Sequence[tuple[Frame, np.ndarray]]) -> np.ndarray:
         """From frames and their labels, float32 (k, POINTS, 4): x, y, z and the label. An object that has not been
         seen yet has zeros."""
-        for index, kept in enumerate(self._points):
-            lifted, areas = zip(*(lift(frame, labels, index + 1) for frame, labels in views), strict=True)
-            if len(points := np.concatenate(lifted)) < _FEWEST:
-                continue
-            low, high = kept[:, :3].min(axis=0) - _MARGIN, kept[:, :3].max(axis=0) + _MARGIN
-            if (
-                sum(areas) < _SMALLER * self._areas[index]
-                and ((low < points) & (points < high)).all(1).mean() > _WITHIN
-            ):
-                continue
-            distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-            kept[:, :3] = farthest(points[distances <= _FAR * np.quantile(distances, 0.8)], POINTS)
-            kept[:, 3], self._areas[index] = index + 1, sum(areas)
+        for label, kept in enumerate(self._points, 1):
+            points, known = np.concatenate([lift(frame, labels, label) for frame, labels in views]), kept[:, :3]
+            if kept[0, 3] and len(points) >= _FEWEST:
+                hidden, gone = zip(*(_look_for(known, frame, labels, label) for frame, labels in views), strict=True)
+                if np.any(gone, axis=0).mean() < _LEFT:
+                    beside = (known.min(axis=0) - _BESIDE < points) & (points < known.max(axis=0) + _BESIDE)
+                    points = np.concatenate([points[beside.all(axis=1)], known[np.all(hidden, axis=0)]])
+            if len(points) >= _FEWEST:
+                distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+                known[:], kept[:, 3] = farthest(points[distances <= _FAR * np.quantile(distances, 0.8)], POINTS), label
         return self._points.copy()
 
 
@@ -59,8 +58,8 @@ def distances(points: np.ndarray, position: np.ndarray) -> np.ndarray:
     return np.where(points[:, 0, 3] > 0, np.linalg.norm(points[..., :3] - position, axis=2).min(axis=1), np.inf)
 
 
-def lift(frame: Frame, labels: np.ndarray, label: int) -> tuple[np.ndarray, float]:
-    """A few hundred of the object's points (n, 3), without those on an edge; and the m² that it shows."""
+def lift(frame: Frame, labels: np.ndarray, label: int) -> np.ndarray:
+    """A few hundred of the object's points (n, 3), without those on an edge."""
     depth, lens, pose = frame.depth, frame.lens, frame.base_from_camera
     if depth is None or lens is None or pose is None:
         raise UsageError("A point cloud needs each frame's depth, lens and base_from_camera.")
@@ -71,9 +70,20 @@ def lift(frame: Frame, labels: np.ndarray, label: int) -> tuple[np.ndarray, floa
     stride = int(np.ceil((max(area, 1) / _CANDIDATES) ** 0.5))
     for reach in max(1, round(_EDGE * labels.shape[1])), 1:  # a thin thing is all edge
         if len(pixels := _inner_pixels(mask, depth, box, stride, reach, _STEEP * reach / lens.fx)) >= _FEWEST:
-            points = lens.lift(pixels, depths := depth[pixels[:, 1], pixels[:, 0]])
-            return pose.rotation.apply(points) + pose.position, area * float(depths.mean() / lens.fx) ** 2
-    return np.empty((0, 3)), 0.0
+            return pose.rotation.apply(lens.lift(pixels, depth[pixels[:, 1], pixels[:, 0]])) + pose.position
+    return np.empty((0, 3))
+
+
+def _look_for(points: np.ndarray, frame: Frame, labels: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
+    """bool (n) each: which of an object's earlier points are hidden, and which lie in plain sight without it."""
+    assert frame.depth is not None and frame.lens and frame.base_from_camera
+    local = frame.base_from_camera.rotation.apply(points - frame.base_from_camera.position, inverse=True)
+    pixels = frame.lens.project(local).round()
+    inside = ((pixels >= 0) & (pixels < labels.shape[::-1])).all(axis=1) & (local[:, 2] > 0)
+    columns, rows = np.where(inside[:, None], pixels, 0).astype(int).T
+    before = local[:, 2] - inside * frame.depth[rows, columns]  # no depth hides a point too
+    lacking = ~((labels[rows, columns] == label) & (before < _IN_FRONT))
+    return lacking & ~(before <= _MARGIN), lacking & (before <= _MARGIN)
 
 
 @_compiled

@@ -15,7 +15,7 @@ from ocr_rt.episodes.source import open_source
 from ..ray_nodes import two_nodes
 from . import Bench, Checks, Row, at_most, borrowing_venv
 
-# Beside this environment's torch, which is newer than LeRobot asks for.
+# Beside this environment's torch, which is newer than LeRobot asks for. Its decoder needs FFmpeg's libraries.
 _LEROBOT = "lerobot==0.4.4"
 _ITS_NEEDS = (
     "datasets<5 huggingface-hub<0.36 accelerate jsonlines draccus==0.10.0 deepdiff einops termcolor imageio av<16 "
@@ -24,7 +24,7 @@ _ITS_NEEDS = (
 _LOAD = """
 import sys
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
-data = LeRobotDataset("local/recording", root=sys.argv[1], video_backend="pyav")
+data = LeRobotDataset("local/recording", root=sys.argv[1])
 item = data[len(data) - 1]
 print(data.num_episodes, len(data), *item["observation.images.front"].shape, *item["action"].shape, item["task"])
 """
@@ -37,7 +37,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
     def lerobot() -> list[Row]:
         frames = sum(episode.first.frames for episode in open_source(recording()).episodes.values())
         python = borrowing_venv(
-            venv := bench.folder.absolute() / "lerobot", ["--no-deps", _LEROBOT], _ITS_NEEDS.split()
+            venv := bench.folder.absolute() / "lerobot", ["--no-deps", _LEROBOT, "torchcodec"], _ITS_NEEDS.split()
         )
         offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(venv / "cache")}
         said = subprocess.run(

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import cv2
-import numba
 import numpy as np
 
-from ocr_rt.errors import UsageError
+from ocr_rt.errors import UsageError, needs_extra
 from ocr_rt.files import cache_folder
 from ocr_rt.observation import Frame
+
+with needs_extra("points"):
+    import numba
 
 POINTS = 64  # for each object
 _CANDIDATES, _FEWEST = 600, 6  # pixels of an object in one view

@@ -69,9 +69,7 @@ class StockStack:
             mask = cv2.erode((scores[index] > scores[0]).view(np.uint8), np.ones((5, 5), np.uint8))
             if (pixels := cv2.findNonZero(mask)) is not None:
                 pixels = pixels.reshape(-1, 2)[:: 1 + len(pixels) // 600]
-                points = frame.base_from_camera.rotation.apply(
-                    frame.lens.lift(pixels, frame.depth[tuple(pixels.T[::-1])])
-                )
+                points = frame.base_from_camera.apply(frame.lens.lift(pixels, frame.depth[tuple(pixels.T[::-1])]))
                 distances = np.full(len(points), np.inf)
                 for row in cloud:
                     row[:3] = points[distances.argmax()]

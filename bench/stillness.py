@@ -32,11 +32,12 @@ def stillness(
     rows = {}
     for index, name in enumerate(spec.objects):
         world = [(cloud[index, :, :3], pose) for cloud, pose in seen if cloud[index, 0, 3]]
-        local = [pose.rotation.inv().apply(points - pose.position) for points, pose in world]
+        local = [pose.undo(points) for points, pose in world]
         rows[name] = {"frames": len(world)}
         for label, clouds in ("world", [points for points, _ in world]), ("camera", local):
-            apart = [1000 * np.median(KDTree(clouds[0]).query(cloud)[0]) for cloud in clouds[1:]]
-            rows[name][f"worst mm, in the {label}'s frame"] = round(max(apart, default=0))
+            apart = [1000 * np.median(KDTree(clouds[0]).query(cloud)[0]) for cloud in clouds[1:]] or [0]
+            for word, figure in ("median", np.median(apart)), ("worst", max(apart)):
+                rows[name][f"{word} mm, in the {label}'s frame"] = round(figure)
     print(json.dumps(rows, indent=2) if as_json else table(rows))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +33,7 @@ class Pose:
 
     @property
     def matrix(self) -> np.ndarray:
-        return np.vstack([np.column_stack([self.rotation.as_matrix(), self.position]), [0, 0, 0, 1]])
+        return np.vstack([np.column_stack([self._axes, self.position]), [0, 0, 0, 1]])
 
     @property
     def vector(self) -> np.ndarray:
@@ -41,6 +42,18 @@ class Pose:
     @property
     def rotation(self) -> Rotation:
         return Rotation.from_quat(self.quaternion)
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        return self.rotation.as_matrix()
+
+    def apply(self, points: np.ndarray) -> np.ndarray:
+        """For a_from_b: points (..., 3) of b, in a."""
+        return points @ self._axes.T + self.position
+
+    def undo(self, points: np.ndarray) -> np.ndarray:
+        """Points of a, in b."""
+        return (points - self.position) @ self._axes
 
     def __mul__(self, other: Pose) -> Pose:
         """a_from_b * b_from_c is a_from_c. What is not finite stays so."""

@@ -74,10 +74,10 @@ class PersonStudy:
             frames, camera = dict.fromkeys(plan.manifest.perception.cameras, frame), frame.base_from_camera
             if not (variant.flat and camera):
                 return pipeline.act(Observation(frames, state))
-            tool = Pose(_in_frame_of(camera, state.base_from_tool.position), state.base_from_tool.quaternion)
+            tool = Pose(camera.undo(state.base_from_tool.position), state.base_from_tool.quaternion)
             pipeline.act(Observation(frames, replace(state, base_from_tool=tool)))
             places = pipeline.program.results["places"].astype(float)
-            places[:, :3] = camera.rotation.apply(places[:, :3]) + camera.position
+            places[:, :3] = camera.apply(places[:, :3])
             return waypoints(
                 pipeline.program.results | {"places": places}, state, policy, Pose.from_vector(rig.flange_from_tool)
             )
@@ -97,7 +97,7 @@ class PersonStudy:
         for row, frame in enumerate(lesson.demonstration.episode.first.with_depth(lesson.frames)):
             assert frame.base_from_camera is not None
             for values in arrays.values():
-                values[row, ..., :3] = _in_frame_of(frame.base_from_camera, values[row, ..., :3])
+                values[row, ..., :3] = frame.base_from_camera.undo(values[row, ..., :3])
         return arrays | dict.fromkeys(("vectors", "cropped"), self._slots(lesson)["vectors"][:, :, :1])
 
     def _named(self, name: str, episodes: int, seed: int) -> dict[str, object]:
@@ -114,7 +114,3 @@ class PersonStudy:
             "asks for a point": asked,
             "wrong, unasked": unnoticed,
         }
-
-
-def _in_frame_of(camera: Pose, positions: np.ndarray) -> np.ndarray:
-    return camera.rotation.inv().apply(positions - camera.position)

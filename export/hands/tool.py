@@ -40,9 +40,9 @@ def track_tool(footage: Footage, landmarker: Callable[[], Landmarker]) -> ToolTr
     for number, frame in enumerate(footage.with_depth(range(footage.frames))):
         assert frame.base_from_camera is not None
         found = [measure_hand(hand, frame) for hand in landmarker()(frame.rgb)] if stored is None else stored[number]
-        seen, pose = np.reshape(found, (-1, 4)), frame.base_from_camera.matrix
+        seen = np.reshape(found, (-1, 4))
         seen = seen[np.isfinite(seen[:, 0])]
-        seen[:, :3] = seen[:, :3] @ pose[:3, :3].T + pose[:3, 3]
+        seen[:, :3] = frame.base_from_camera.apply(seen[:, :3])
         apart = np.nan_to_num(cdist(latest, seen[:, :3]), nan=_ANOTHER_HAND if stored is None else 1e9)
         which, order = linear_sum_assignment(apart)
         tracks[which, number], latest[which] = seen[order], seen[order, :3]

@@ -24,7 +24,7 @@ from ..models.detector import Detector
 from ..models.dino import PATCH, find_dino, load_dino
 from ..models.text import encode_text
 
-_BOXES, _SAME_BOX, _RIVAL = 8, 0.3, 0.5  # for each two objects; and IoUs
+_BOXES, _SAME_BOX, _RIVAL = 10, 0.5, 0.5  # for each two objects; and IoUs
 _ANYTHING, _NOTHING = "an object", "background"
 _TEMPLATES = "a photo of a {}.", "a close-up of a {}.", "a picture of a small {} on a table."
 _CLIP_CONTEXT, _DINO_CONTEXT = 1.3, 1.15  # times a box's longer side, that its crop shows

@@ -104,7 +104,7 @@ def teach(
             files |= distil(taught, len(names), steps or STEPS, seed)
             review = Review(files, names, held_back, [example for example in taught if example.fixed])
         identity = fingerprint(names, [checksum(files[name]) for name in sorted(files)], *spec.cameras[1:])
-        files |= _clip(footage[spec.cameras[0]][-1], moving=locator == "distilled")
+        files |= _clip(_fullest(footage[spec.cameras[0]], examples, len(names)), moving=locator == "distilled")
 
         # A policy is kept, not deleted; it says which perception it was trained on, and `run` checks that.
         policy = old.manifest.policy if old else None
@@ -138,6 +138,16 @@ def _footage(sources: Sequence[Source]) -> tuple[dict[str, list[Footage]], dict[
 
 def _rig(source: Source) -> Rig | None:
     return source.catalogue.setup.rig.with_cameras(source.cameras) if source.catalogue.setup else None
+
+
+def _fullest(videos: Sequence[Footage], examples: Sequence[Example], objects: int) -> Footage:
+    """The last of those in which the least seen object is seen most often: a check says little of one that is hidden."""
+
+    def seen(video: Footage) -> float:
+        shown = [example.shows(objects) for example in examples if example.video == video]
+        return np.mean(shown, axis=0).min() if shown else 0.0
+
+    return max(reversed(videos), key=seen)
 
 
 def _clip(video: Footage, moving: bool) -> Files:

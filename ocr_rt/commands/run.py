@@ -144,7 +144,8 @@ class Session:
         for episode in range(self._brief.episodes):
             if (setting := self._station.begin(episode, self._brief)) is None:
                 return
-            self.loop.instruction, seconds = setting
+            (words, seconds), policy = setting, self._pipeline.manifest.policy
+            self.loop.instruction = words if policy and policy.instructions else ""  # a person's films have none
             self.outcomes.append(self._episode(seconds))
             verdict = {True: "success", False: "no success", None: "ended"}[self.outcomes[-1]]
             say(f"Episode {episode + 1} of {self._brief.episodes}: {verdict}; {self.status()}")

@@ -72,14 +72,14 @@ def lift(frame: Frame, labels: np.ndarray, label: int) -> np.ndarray:
     stride = int(np.ceil((max(area, 1) / _CANDIDATES) ** 0.5))
     for reach in max(1, round(_EDGE * labels.shape[1])), 1:  # a thin thing is all edge
         if len(pixels := _inner_pixels(mask, depth, box, stride, reach, _STEEP * reach / lens.fx)) >= _FEWEST:
-            return pose.rotation.apply(lens.lift(pixels, depth[pixels[:, 1], pixels[:, 0]])) + pose.position
+            return pose.apply(lens.lift(pixels, depth[pixels[:, 1], pixels[:, 0]]))
     return np.empty((0, 3))
 
 
 def _look_for(points: np.ndarray, frame: Frame, labels: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
     """bool (n) each: which of an object's earlier points are hidden, and which lie in plain sight without it."""
     assert frame.depth is not None and frame.lens and frame.base_from_camera
-    local = frame.base_from_camera.rotation.apply(points - frame.base_from_camera.position, inverse=True)
+    local = frame.base_from_camera.undo(points)
     pixels = frame.lens.project(local).round()
     inside = ((pixels >= 0) & (pixels < labels.shape[::-1])).all(axis=1) & (local[:, 2] > 0)
     columns, rows = np.where(inside[:, None], pixels, 0).astype(int).T

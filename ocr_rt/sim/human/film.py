@@ -82,7 +82,7 @@ class Shoot:
     def hand_track(self) -> np.ndarray:
         random, motion = self._random, self.gesture
         seen = motion.positions + random.normal(0, HAND_BIAS, 3) + random.normal(0, HAND_JITTER, motion.positions.shape)
-        local = [pose.rotation.inv().apply(each - pose.position) for pose, each in zip(self.poses, seen, strict=True)]
+        local = [pose.undo(each) for pose, each in zip(self.poses, seen, strict=True)]
         track = np.column_stack([local, motion.openings + random.normal(0, _OPENING_JITTER, len(seen))])
         for start in random.integers(len(track), size=_LOSSES):
             track[start : start + _LOST_FRAMES] = np.nan

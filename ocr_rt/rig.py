@@ -74,18 +74,19 @@ class Intrinsics(Record):
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
+    @property
+    def _coefficients(self) -> np.ndarray:
+        return np.array([*self.distortion, *[0.0] * 8][: 4 if self.model == FISHEYE else 8])
+
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """For x and y (N, 2): where they would be at unit depth."""
-        seen, coefficients = pixels.reshape(-1, 1, 2).astype(float), np.pad(self.distortion, (0, 8))
-        if self.model == FISHEYE:
-            return cv2.fisheye.undistortPoints(seen, self.matrix, coefficients[:4]).reshape(-1, 2)
-        return cv2.undistortPoints(seen, self.matrix, coefficients[:8]).reshape(-1, 2)
+        undistort = cv2.fisheye.undistortPoints if self.model == FISHEYE else cv2.undistortPoints
+        return undistort(pixels.reshape(-1, 1, 2).astype(float), self.matrix, self._coefficients).reshape(-1, 2)
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """The pixels (N, 2) of points (N, 3) in the camera's frame."""
-        project, count = (cv2.fisheye.projectPoints, 4) if self.model == FISHEYE else (cv2.projectPoints, 8)
-        coefficients, zero = np.pad(self.distortion, (0, 8))[:count], np.zeros(3)
-        return project(points[:, None].astype(float), zero, zero, self.matrix, coefficients)[0].reshape(-1, 2)
+        project, zero = cv2.fisheye.projectPoints if self.model == FISHEYE else cv2.projectPoints, np.zeros(3)
+        return project(points[:, None].astype(float), zero, zero, self.matrix, self._coefficients)[0].reshape(-1, 2)
 
     def lift(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """(N, 3), in the camera's frame."""

@@ -141,7 +141,7 @@ def _rig(source: Source) -> Rig | None:
 
 
 def _fullest(videos: Sequence[Footage], examples: Sequence[Example], objects: int) -> Footage:
-    """The last of those in which the least seen object is seen most often: a check says little of one that is hidden."""
+    """The last in which the least seen object is seen most often: a check says little of one that is hidden."""
 
     def seen(video: Footage) -> float:
         shown = [example.shows(objects) for example in examples if example.video == video]

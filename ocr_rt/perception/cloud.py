@@ -33,7 +33,7 @@ class Cloud:
     def __init__(self, objects: int) -> None:
         self._objects = objects
         _inner_pixels(np.ones((1, 1), np.uint8), np.ones((1, 1), np.float32), (0, 0, 1, 1), 1, 1, 1.0)
-        farthest(np.ones((1, 3)), 1)  # they are compiled or loaded now, and not in the first frame
+        farthest(_without_strays(np.ones((1, 3))), 1)  # they are compiled or loaded now, and not in the first frame
         self.reset()
 
     def reset(self) -> None:
@@ -50,8 +50,7 @@ class Cloud:
                     beside = (known.min(axis=0) - _BESIDE < points) & (points < known.max(axis=0) + _BESIDE)
                     points = np.concatenate([points[beside.all(axis=1)], known[np.all(hidden, axis=0)]])
             if len(points) >= _FEWEST:
-                distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-                known[:], kept[:, 3] = farthest(points[distances <= _FAR * np.quantile(distances, 0.8)], POINTS), label
+                known[:], kept[:, 3] = farthest(_without_strays(points), POINTS), label
         return self._points.copy()
 
 
@@ -105,6 +104,15 @@ def _inner_pixels(
                 found[count, 0], found[count, 1] = x, y
                 count += 1
     return found[:count]
+
+
+@_compiled
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    squared = np.zeros(len(points))
+    for axis in range(3):
+        squared += (points[:, axis] - np.median(points[:, axis])) ** 2
+    rank = int(0.8 * len(points))
+    return points[squared <= _FAR**2 * np.partition(squared, rank)[rank]]
 
 
 @_compiled

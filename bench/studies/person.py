@@ -1,7 +1,8 @@
 """What each part of learning from a person is worth: the cloud, the kind of action, the pre-grasp and the prompt."""
 
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -21,13 +22,14 @@ from ocr_rt.perception.slots import measure
 from ocr_rt.pipeline import Pipeline, require_policy
 from ocr_rt.plan import Plan
 from ocr_rt.policy.answers import waypoints
+from ocr_rt.policy.inputs import state_input
 from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.sim.human.film import first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
 from ocr_rt.sim.world import World
 from ocr_rt.terminal import progress
 
-from .scoring import score, share
+from .scoring import outputs, score, share
 
 
 @dataclass(frozen=True)
@@ -57,33 +59,41 @@ class PersonStudy:
             raise UsageError("--demos must be a simulated task's.")
         self._plan, self._task, self._demonstrations, self._steps = plan, task, demonstrations, steps
         self._clouds, self._slots = CloudEncoder(pipeline, demonstrations.rig, True), Encoder(plan, pipeline, False)
-        self._trained, self._namer = cache(self._train), Namer("owl-vit")
+        self._pipeline, self._trained, self._namer = pipeline, cache(self._train), Namer("owl-vit")
 
     def row(self, name: str, episodes: int, seed: int) -> dict[str, object]:
         if name in PROMPTS:
             return self._named(name, episodes, seed)
         plan = self._trained((variant := VARIANTS[name]).actions, variant.flat)
-        policy, rig = require_policy(plan.manifest)
+        policy = require_policy(plan.manifest)[0]
         policy = policy.model_copy(update={"pre_grasp": policy.pre_grasp * variant.pre_grasp})
-        pipeline = Pipeline(Plan(plan.manifest.model_copy(update={"policy": policy}), plan.files))
+        plan = Plan(plan.manifest.model_copy(update={"policy": policy}), plan.files)
+        pipeline = self._pipeline if variant.flat else Pipeline(plan)
+        answer = self._flat_pilot(plan) if variant.flat else pipeline.act
 
         def pilot(observation: Observation) -> Waypoints:
-            state = observation.state
-            assert state is not None
-            frame = placed(observation.frames[variant.view], world.camera.spec, state)
-            frames, camera = dict.fromkeys(plan.manifest.perception.cameras, frame), frame.base_from_camera
-            if not (variant.flat and camera):
-                return pipeline.act(Observation(frames, state))
-            tool = Pose(camera.undo(state.base_from_tool.position), state.base_from_tool.quaternion)
-            pipeline.act(Observation(frames, replace(state, base_from_tool=tool)))
-            places = pipeline.program.results["places"].astype(float)
-            places[:, :3] = camera.apply(places[:, :3])
-            return waypoints(
-                pipeline.program.results | {"places": places}, state, policy, Pose.from_vector(rig.flange_from_tool)
-            )
+            assert observation.state is not None
+            frame = placed(observation.frames[variant.view], world.camera.spec, observation.state)
+            return answer(Observation(dict.fromkeys(plan.manifest.perception.cameras, frame), observation.state))
 
         with closing(World(self._task, [variant.view], with_depth=True)) as world:
             return score(name, plan, world, pilot, pipeline.reset, episodes, seed)
+
+    def _flat_pilot(self, plan: Plan) -> Callable[[Observation], Waypoints]:
+        (spec, rig), policy = require_policy(plan.manifest), self._pipeline.backend.load(plan.files, "policy")
+        noise = np.random.default_rng(0).standard_normal(policy.inputs["noise"].host.shape)
+
+        def pilot(observation: Observation) -> Waypoints:
+            (frame,), state = observation.frames.values(), observation.state
+            camera = frame.base_from_camera
+            assert state is not None and camera is not None
+            seen, scene = state_input(state, spec.actions), self._pipeline.encode(frame.rgb, time=frame.time).scene
+            seen[:3] = camera.undo(seen[:3])
+            answer = outputs(policy, {"vectors": scene, "state": seen, "noise": noise})
+            answer["places"][:, :3] = camera.apply(answer["places"][:, :3])
+            return waypoints(answer, state, spec, Pose.from_vector(rig.flange_from_tool))
+
+        return pilot
 
     def _train(self, actions: str, flat: bool) -> Plan:
         if actions == "two-step" and not flat and self._plan.manifest.can_act:

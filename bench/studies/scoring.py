@@ -1,11 +1,13 @@
 """A policy's successes on unseen layouts, with an interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+import numpy as np
 from scipy.stats import binomtest
 
 from ocr_rt.control.loop import Loop, Pilot
+from ocr_rt.engines.backend import Engine
 from ocr_rt.errors import SafetyStop
 from ocr_rt.pipeline import require_policy
 from ocr_rt.plan import Plan
@@ -34,6 +36,14 @@ def score(
             )
             successes += world.score()
     return share(successes, episodes) | {"held-back mm": policy.held_back_error}
+
+
+def outputs(policy: Engine, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Of a policy whose inputs no pipeline makes."""
+    for name, port in policy.inputs.items():
+        port.upload(given[name])
+    policy.run()
+    return {name: port.download()[0].astype(float) for name, port in policy.outputs.items()}
 
 
 def share(successes: int, episodes: int) -> dict[str, object]:

@@ -27,7 +27,7 @@ from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.sim.expert import TRIES, demonstrate
 from ocr_rt.sim.world import World
 
-from .scoring import score
+from .scoring import outputs, score
 
 
 @dataclass(frozen=True)
@@ -126,11 +126,8 @@ class SlotStudy:
             else:
                 slots = self._pipeline.encode(frame.rgb, time=frame.time)
             given = variant.keeps({"vectors": slots.vectors[None, None], "where": slots.where[None, None]})
-            for name, port in policy.inputs.items():
-                port.upload(state_input(state, spec.actions) if name == "state" else given[name])
-            policy.run()
-            outputs = {name: port.download()[0] for name, port in policy.outputs.items()}
-            held[:] = [(state, waypoints(outputs, state, spec, Pose.from_vector(rig.flange_from_tool)))]
+            answer = outputs(policy, given | {"state": state_input(state, spec.actions)})
+            held[:] = [(state, waypoints(answer, state, spec, Pose.from_vector(rig.flange_from_tool)))]
             return held[0][1]
 
         def reset() -> None:

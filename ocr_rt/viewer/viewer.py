@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,7 @@ with needs_extra("view"):
     import rerun.blueprint as layout
 
 _WAITING = 2  # ticks
+_WHITE = 255, 255, 255
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Viewer:
         self._stream = rr.RecordingStream("ocr-rt")
         self._stream.save(destination, default_blueprint=_blueprint(plan.manifest.perception.cameras))
         self._stream.log("base", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
+        for name, colour in zip(self._names, cycle(COLOURS)):
+            self._stream.log(["attention", name], rr.SeriesLines(colors=colour), static=True)
         self._background: Background[_Sight] | None = Background(self._send, "The view", lambda: None, _WAITING)
 
     def add(self, tick: Tick, wait: bool = False) -> None:
@@ -76,7 +80,7 @@ class Viewer:
                 log(f"cameras/{index}", rr.EncodedImage(contents=jpeg.tobytes(), media_type="image/jpeg"))
             log("latency/ms", rr.Scalars(1000 * tick.latency))
             if state := tick.observation.state:
-                log("base/tool", rr.Points3D([tool := state.base_from_tool.position], radii=0.008, labels=["tool"]))
+                log("base/tool", rr.Points3D([tool := state.base_from_tool.position], radii=0.008, colors=_WHITE))
             if state and tick.target:
                 label = f"target, {'closed' if tick.target.gripper_closed else 'open'}"
                 log(

@@ -10,7 +10,8 @@ _CELL = 4  # pixels a side; their mean has little of the sensor's noise
 _SCENE, _URGENT = 2.5, 12.5  # times the threshold: the scene's own, and the change that overrules the budget
 _BUDGET, _SCENE_COST = 0.75, 2  # a share of the images; and how many the scene counts as, since none of it is black
 _ALLOWANCE = 0.08  # of error, in units of the vectors' spread, for each frame and each grey level of the threshold
-_START, _RESERVE, _DEBT = 1.0, 3.0, 5.0  # of that error: granted at first, saved up at most, and owed at most
+_RESERVE = 3.0  # of that error, saved up at most
+_START, _DEBT = 1.0, 5.0  # granted at first, and owed before the budget goes: for each grey level over the first
 
 
 class Reuse:
@@ -27,13 +28,14 @@ class Reuse:
         self._grey_levels = 255 * np.array(scale.std, np.float32)[:, None, None]
         self._thresholds = spec.threshold * np.append(_SCENE, np.ones(count - 1))
         self._budget = max(_SCENE_COST + 1, int(_BUDGET * count))
+        self._start, self._debt = (each * max(0.0, spec.threshold - 1) for each in (_START, _DEBT))
         self.reset()
 
     def reset(self) -> None:
         self._cells: np.ndarray | None = None  # of the images that made the vectors
         self._visible = np.zeros(self._count, bool)
         self._times, self._held_for = np.zeros(self._count), np.zeros(self._count, int)
-        self._credit = _START
+        self._credit = self._start
 
     def due(self, images: np.ndarray, visible: np.ndarray, time: float) -> np.ndarray:
         """bool (N), for the describer's images (N, 3, h, w). The caller describes those, then calls `settle`."""
@@ -53,14 +55,15 @@ class Reuse:
     def settle(self, due: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
         """Takes the vectors (n, D) of the images that were due."""
         error = self._held_for[due] @ np.square(new - old).sum(axis=1) / self._spec.spread
-        self._credit = float(np.clip(self._credit + _ALLOWANCE * self._spec.threshold - error, -2 * _DEBT, _RESERVE))
+        credit = self._credit + _ALLOWANCE * self._spec.threshold - error
+        self._credit = float(np.clip(credit, -self._debt - _RESERVE, _RESERVE))
         self._held_for[due] = 0
 
     def _changed_most(self, changes: np.ndarray) -> np.ndarray:
         """Of changes in units of their thresholds. With no credit left only the budget holds any, and deep in
         debt nothing does."""
         wanted = changes >= self._credit / _RESERVE
-        if self._credit > -_DEBT:
+        if self._credit > -self._debt:
             order = np.argsort(-changes, kind="stable")
             wanted[order[np.cumsum(np.where(order == 0, _SCENE_COST, 1)) > self._budget]] = False
         return wanted

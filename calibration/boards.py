@@ -17,7 +17,7 @@ _FORMS = (
     "Write chessboard:9x6:0.0236 (inner corners, and a square's side), apriltag:36h11:0.048 (the black square's side), "
     "or charuco:7x5:0.03:0.022:4x4_50 (squares, a square's side, a marker's, and the dictionary). Sizes are in metres."
 )
-_LARGEST = 1.0  # m
+_SMALLEST, _LARGEST = 1e-4, 1.0  # m
 _FEWEST_CORNERS = 6
 
 
@@ -37,7 +37,7 @@ def _grid(text: str) -> tuple[int, int]:
 
 def _length(text: str) -> float:
     with suppress(ValueError):
-        if 0 < (metres := number(text)) <= _LARGEST:
+        if _SMALLEST <= (metres := number(text)) <= _LARGEST:
             return metres
     raise UsageError(f"--board has {text!r} for a size. Is it in millimetres? {_FORMS}")
 
@@ -78,6 +78,8 @@ def _apriltag(family: str, side: str) -> Board:
 
 
 def _charuco(grid: str, side: str, marker: str, dictionary: str = "4x4_50") -> Board:
+    if np.float32(_length(marker)) >= np.float32(_length(side)):
+        raise UsageError(f"--board has markers of {marker}, which do not fit in squares of {side}. {_FORMS}")
     board = cv2.aruco.CharucoBoard(_grid(grid), _length(side), _length(marker), _dictionary(dictionary))
     detector = cv2.aruco.CharucoDetector(board)
 

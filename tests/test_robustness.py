@@ -83,7 +83,8 @@ QUICK = "run --engine {plan} --rate 0.2 --view-file a.rrd", "doctor"
 SLOW = (
     "demo --episodes 1",
     "record -o new --episodes 1",
-    "teach {films} -o a.plan --what clip-rn50 --detector owl-vit --labels 2 --steps 2 --object a=paper\\ ball",
+    "teach {films} -o a.plan --what clip-rn50 --detector owl-vit --labels 2 --steps 2 --object a=paper\\ ball "
+    "--fix a=280,200,360,280@0",
     "encode {recording} --engine {plan} -o out --every 20",
     "train {recording} --engine {plan} --steps 2",
     "build --engine {plan}",

@@ -88,10 +88,8 @@ def test_the_arm_keeps_to_the_speed_and_pushes_no_harder_than_the_force_when_blo
 
     with pytest.raises(Hold, match="blocked"):
         drive(franka, pose(0.45, 0, -0.15), measure)
-    assert 0.7 * DEFAULTS.speed < max(speeds) <= DEFAULTS.speed
-    assert (
-        0.7 * DEFAULTS.force < np.median(pushes[-20:]) <= 1.15 * DEFAULTS.force
-    )  # that estimate includes the wrist's torque
+    assert 0.5 * DEFAULTS.speed < max(speeds) <= DEFAULTS.speed  # the joints' friction takes a part of the pull
+    assert 0.7 * DEFAULTS.force < np.median(pushes[-20:]) <= DEFAULTS.force
 
 
 def test_after_a_stop_commands_are_ignored_and_a_reflex_waits_for_the_operator(franka, server):

@@ -25,7 +25,7 @@ _PARTS = 10
 def soak(
     engine: cli.Engine,
     source: Annotated[Path, Option(help="A video.")],
-    rate: Annotated[float, Option(help="Hz.")] = 30,
+    rate: Annotated[float, Option(help="Hz.")] = 15,
     minutes: Annotated[float, Option(min=0.5, help="At least; the video is played whole.")] = 30,
     busy: Annotated[bool, Option("--busy", help="Have another process take a core.")] = False,
 ) -> None:

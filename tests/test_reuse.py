@@ -28,7 +28,7 @@ class Camera:
 @pytest.fixture
 def camera():
     camera = Camera()
-    assert [camera.show() for _ in range(21)][-1] == BOTH  # which earns its whole threshold
+    assert camera.show() == BOTH
     return camera
 
 
@@ -58,7 +58,7 @@ def test_when_held_vectors_prove_wrong_fewer_are_held():
         return 1 - np.mean([camera.show(jitter=jitter) for _ in range(1000)])
 
     assert held_share(0.01) == pytest.approx(0.8, abs=0.01)
-    assert 0.13 < held_share(0.5) < 0.2  # two images, each wrong by 0.5 when held, within an allowance of 0.16
+    assert 0.1 < held_share(0.5) < 0.17  # two images, each wrong by 0.5 when held, within an allowance of 0.15
 
 
 def test_over_the_budget_what_changed_least_waits_a_frame_unless_it_changed_much():
@@ -68,5 +68,5 @@ def test_over_the_budget_what_changed_least_waits_a_frame_unless_it_changed_much
         images = np.ones((4, 3, 8, 8), np.float32) * np.float32(levels)[:, None, None, None]
         return reuse.due(images, np.ones(4, bool), 0.0).tolist()
 
-    assert all(due(50, 50, 50, 50)) and due(70, 54, 53, 58) == [True, False, False, True]  # the scene counts as two
-    assert due(70, 54, 53, 58) == [False, True, True, False] and all(due(100, 100, 100, 100))
+    assert all(due(50, 50, 50, 50)) and due(60, 55, 53, 58) == [True, True, False, True]
+    assert due(60, 55, 53, 58) == [False, False, True, False] and all(due(80, 80, 80, 80))

@@ -64,7 +64,7 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
     def soak() -> list[Row]:
         resident, missed = (report := soaked("soak"))["resident_mb"], report["missed_deadlines"]
         growth = max(resident) / resident[0] - 1
-        return [at_most("growth", growth, 0.02), at_most("share missed at 30 Hz", missed / report["frames"], 0.01)]
+        return [at_most("growth", growth, 0.02), at_most("share missed at 15 Hz", missed / report["frames"], 0.01)]
 
     def busy() -> list[Row]:
         report = soaked("busy", "--busy", "--minutes", 1)

@@ -7,11 +7,9 @@ from ocr_rt.manifest import Normalisation, ReuseSpec
 
 MAX_SECONDS, MAX_FRAMES = 0.5, 4  # for which a vector is held
 _CELL = 4  # pixels a side; their mean has little of the sensor's noise
-_SCENE, _URGENT = 2.5, 12.5  # times the threshold: the scene's own, and the change that overrules the budget
-_BUDGET, _SCENE_COST = 0.75, 2  # a share of the images; and how many the scene counts as, since none of it is black
-_ALLOWANCE = 0.08  # of error, in units of the vectors' spread, for each frame and each grey level of the threshold
-_RESERVE = 3.0  # of that error, saved up at most
-_START, _DEBT = 1.0, 5.0  # granted at first, and owed before the budget goes: for each grey level over the first
+_SCENE = 2.0  # times the threshold: the scene takes longest to describe
+_BUDGET, _URGENT = 0.75, 12.0  # a share of the images; and the grey levels of change that overrule it
+_ALLOWANCE, _RESERVE = 0.15, 3.0  # of error, in units of the vectors' spread: for each frame, and saved up
 
 
 class Reuse:
@@ -27,15 +25,14 @@ class Reuse:
         self._spec, self._count, self._blank = spec, count, blank[:, None, None]
         self._grey_levels = 255 * np.array(scale.std, np.float32)[:, None, None]
         self._thresholds = spec.threshold * np.append(_SCENE, np.ones(count - 1))
-        self._budget = max(_SCENE_COST + 1, int(_BUDGET * count))
-        self._start, self._debt = (each * max(0.0, spec.threshold - 1) for each in (_START, _DEBT))
+        self._budget = max(2, int(_BUDGET * count))
         self.reset()
 
     def reset(self) -> None:
         self._cells: np.ndarray | None = None  # of the images that made the vectors
         self._visible = np.zeros(self._count, bool)
         self._times, self._held_for = np.zeros(self._count), np.zeros(self._count, int)
-        self._credit = self._start
+        self._credit = _RESERVE
 
     def due(self, images: np.ndarray, visible: np.ndarray, time: float) -> np.ndarray:
         """bool (N), for the describer's images (N, 3, h, w). The caller describes those, then calls `settle`."""
@@ -46,7 +43,7 @@ class Reuse:
             age = time - self._times
             expired = (self._held_for >= MAX_FRAMES) | ~((age >= 0) & (age < MAX_SECONDS - 1e-6))
             change = np.where(visible, _change(cells, self._cells), -np.inf)  # a black image is always the same
-            urgent = (visible != self._visible) | (visible & expired) | (change >= _URGENT * self._spec.threshold)
+            urgent = (visible != self._visible) | (visible & expired) | (change >= _URGENT)
             due = urgent | self._changed_most(np.where(urgent, np.inf, change / self._thresholds))
         self._cells[due], self._times[due], self._visible = cells[due], time, visible
         self._held_for += visible & ~due
@@ -55,17 +52,14 @@ class Reuse:
     def settle(self, due: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
         """Takes the vectors (n, D) of the images that were due."""
         error = self._held_for[due] @ np.square(new - old).sum(axis=1) / self._spec.spread
-        credit = self._credit + _ALLOWANCE * self._spec.threshold - error
-        self._credit = float(np.clip(credit, -self._debt - _RESERVE, _RESERVE))
+        self._credit = float(np.clip(self._credit + _ALLOWANCE - error, -_RESERVE, _RESERVE))
         self._held_for[due] = 0
 
     def _changed_most(self, changes: np.ndarray) -> np.ndarray:
-        """Of changes in units of their thresholds. With no credit left only the budget holds any, and deep in
-        debt nothing does."""
+        """Of changes in units of their thresholds. With no credit left, nothing is held."""
         wanted = changes >= self._credit / _RESERVE
-        if self._credit > -self._debt:
-            order = np.argsort(-changes, kind="stable")
-            wanted[order[np.cumsum(np.where(order == 0, _SCENE_COST, 1)) > self._budget]] = False
+        if self._credit > 0:
+            wanted[np.argsort(-changes, kind="stable")[self._budget :]] = False
         return wanted
 
     def _shrunk(self, images: np.ndarray) -> np.ndarray:

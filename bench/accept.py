@@ -9,7 +9,7 @@ from typer import Option
 
 from ocr_rt import cli
 from ocr_rt.errors import choose
-from ocr_rt.files import write_bytes
+from ocr_rt.storage.files import write_bytes
 
 from .checks import Bench, arm, data, newcomer, person, policies, real, simulated
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from ocr_rt.errors import SourceError
-from ocr_rt.files import write_bytes
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import FISHEYE, CameraSpec, Intrinsics
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.typed_numbers import number, numbers, require_metres, require_unit
 from ocr_rt.typed_tables import read_rows, read_text
 

@@ -9,9 +9,9 @@ from ocr_rt.commands.run import run
 from ocr_rt.control.meter import check_report_path
 from ocr_rt.episodes.video import is_our_video
 from ocr_rt.errors import PlanError, choose
-from ocr_rt.files import replacing
 from ocr_rt.plan import Plan, editing, graph_file, read_plan, write_archive
 from ocr_rt.sim.tasks import HUMAN_TASK, TASKS
+from ocr_rt.storage.files import replacing
 from ocr_rt.terminal import say
 from ocr_rt.viewer.window import check_destination
 

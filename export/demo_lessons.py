@@ -12,12 +12,13 @@ from ocr_rt.episodes.pictures import files_in
 from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.recording import Setup
 from ocr_rt.episodes.video import COLOUR, write_video
-from ocr_rt.files import cache_folder, checksum, fingerprint
 from ocr_rt.perception.slots import measure
 from ocr_rt.sim.expert import demonstrate, point_at_objects
 from ocr_rt.sim.human.film import film, first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
 from ocr_rt.sim.world import DEMONSTRATION, World
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal import progress, say
 
 from .teaching.named import Doubtful

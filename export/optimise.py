@@ -1,5 +1,6 @@
 """The training loop that the student and the policies share."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import torch
 
 from ocr_rt.errors import OcrError
-from ocr_rt.files import replacing
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import progress, say
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -68,8 +69,9 @@ def optimise(
                 history.setdefault(name, []).append(figure)
             losses.clear()
             if checkpoint:
-                with replacing(checkpoint) as partial:
-                    torch.save((model.state_dict(), optimiser.state_dict(), history, torch.get_rng_state()), partial)
+                packed = io.BytesIO()  # torch's own writer does not say that a disk is full
+                torch.save((model.state_dict(), optimiser.state_dict(), history, torch.get_rng_state()), packed)
+                write_bytes(checkpoint, packed.getvalue())
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     model.eval()

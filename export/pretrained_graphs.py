@@ -7,8 +7,9 @@ from pathlib import Path
 
 import torch
 
-from ocr_rt.files import cached, file_checksum, fingerprint
 from ocr_rt.plan import Files, graph_file
+from ocr_rt.storage.cache import cached
+from ocr_rt.storage.checksums import file_checksum, fingerprint
 from ocr_rt.terminal import working
 
 from .models import describer, dino, sam

@@ -20,6 +20,10 @@ class SourceError(OcrError):
     """A video or recording cannot be read, or does not fit."""
 
 
+class StorageError(OcrError, OSError):
+    """A file cannot be written: it is protected, or its disk is full or read-only."""
+
+
 class WeightsError(OcrError):
     """A pretrained model cannot be had."""
 

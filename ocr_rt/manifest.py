@@ -67,6 +67,7 @@ class PolicySpec(Record):
     rate_hz: PositiveFloat
     episodes: PositiveInt
     held_back_error: float | None  # mm; for raw actions, in the data's units
+    beats_standing_still: bool = True  # if not, it moves no real arm
     instructions: tuple[str, ...] = ()
     undeclared: tuple[str, ...] = ()  # of the data's conventions; with any, it moves no arm
     inputs: Literal["slots", "points"] = "slots"
@@ -118,6 +119,10 @@ class Manifest(Record):
     @property
     def policy_is_stale(self) -> bool:
         return self.policy is not None and self.policy.perception_id != self.perception.id
+
+    @property
+    def has_working_policy(self) -> bool:
+        return self.policy is not None and not self.policy_is_stale and self.policy.beats_standing_still
 
     @property
     def can_act(self) -> bool:

@@ -15,9 +15,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from ocr_rt.errors import PlanError
-from ocr_rt.files import ZIP_DAMAGE, checksum, fingerprint, locked, replacing
 from ocr_rt.manifest import FORMAT, Manifest
 from ocr_rt.schema import first_fault
+from ocr_rt.storage.checksums import checksum, fingerprint
+from ocr_rt.storage.files import ZIP_DAMAGE, replacing, require_unprotected
+from ocr_rt.storage.locks import locked_file
 
 Files = Mapping[str, bytes]
 
@@ -137,19 +139,38 @@ def editing(path: Path, must_exist: bool = False) -> Iterator[tuple[Plan | None,
     """
     path = path.resolve()
     previous = path.with_name(f"{path.name}.previous")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise PlanError(f"{path.parent} is not a folder that can be written. Create it, or choose another.")
 
     def save(plan: Plan) -> None:
         with replacing(path) as partial:
             write_archive(partial, plan)
-            if path.exists():
-                with replacing(previous) as copy, path.open("rb") as old, copy.open("wb") as new:
-                    shutil.copyfileobj(old, new)
+            if path.exists() and _is_worth_keeping(read_plan(path), read_plan(partial), _plan_at(previous)):
+                with replacing(previous) as copy:
+                    shutil.copy(path, copy)
 
-    with locked(path):
-        if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-            raise PlanError(f"{path.parent} is not a folder that can be written. Create it, or choose another.")
+    with locked_file(path):
+        require_unprotected(previous)
         _plan_at(previous)
         yield read_plan(path) if must_exist else _plan_at(path), save
+
+
+def _is_worth_keeping(outgoing: Plan, new: Plan, previous: Plan | None) -> bool:
+    """Whether the outgoing plan should take the place of the previous one.
+
+    It does not if the new plan has all that it had learned, as after `build`. Nor does a plan with no working policy
+    displace one that has one, as `teach` and then `train` would make it.
+    """
+    if previous is None:
+        return True
+    if _learned(outgoing) == _learned(new):
+        return False
+    return outgoing.manifest.has_working_policy or not previous.manifest.has_working_policy
+
+
+def _learned(plan: Plan) -> dict[str, str]:
+    """The checksums of all but what can be built again."""
+    return {name: value for name, value in plan.manifest.files.items() if not name.startswith(("engines/", "int8/"))}
 
 
 @contextmanager

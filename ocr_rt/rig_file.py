@@ -9,10 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from ocr_rt.errors import UsageError
-from ocr_rt.files import locked, write_bytes
 from ocr_rt.rig import CameraSpec, Limits, Rig, Workspace
 from ocr_rt.robots.kinematics import FRANKAS
 from ocr_rt.schema import first_fault
+from ocr_rt.storage.files import write_bytes
+from ocr_rt.storage.locks import locked_file
 from ocr_rt.typed_numbers import numbers, require_metres, require_unit
 
 _FURTHEST = 5.0  # m
@@ -140,7 +141,7 @@ def write_rig(path: Path, rig: Rig) -> None:
                 parts: Sequence[Any] = value if isinstance(value, tuple) else [value]
                 text = " ".join(part if isinstance(part, str) else f"{round(part, 6) + 0:g}" for part in parts)
                 lines.append(f"{key} = {text}" + f"  # {comment}" * bool(comment))
-    with locked(path):
+    with locked_file(path):
         if path.exists():
             shutil.copyfile(path, path.with_name(f"{path.name}.previous"))
         write_bytes(path, "\n".join([*lines, ""]).encode())

@@ -29,11 +29,11 @@ from ocr_rt.export.models.weights import download
 from ocr_rt.export.onnx_export import to_onnx
 from ocr_rt.export.pretrained_graphs import describer_graph
 from ocr_rt.export.training.fit import export_policy
-from ocr_rt.files import cache_folder
 from ocr_rt.perception.image import IMAGENET, Image, resize_input
 from ocr_rt.perception.sam import Sam
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.storage.cache import cache_folder
 
 pytestmark = pytest.mark.usefixtures("_no_gradients")
 

@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from ocr_rt.errors import PlanError, UsageError
-from ocr_rt.manifest import Manifest, PerceptionSpec
+from ocr_rt.errors import PlanError, StorageError, UsageError
+from ocr_rt.manifest import Manifest, PerceptionSpec, PolicySpec
 from ocr_rt.perception.image import IMAGENET
 from ocr_rt.plan import Plan, editing, read_plan
 
@@ -113,3 +113,42 @@ def test_a_bad_plan_is_named_for_what_it_is(path, damage, message):
     damage(path)
     with pytest.raises(PlanError, match=message):
         content_of(path)
+
+
+def trained(perception_id, policy_for, **files):
+    policy = PolicySpec(
+        kind="mlp", perception_id=policy_for, actions="steps", rate_hz=10, episodes=1, held_back_error=None
+    )
+    return Plan(Manifest(perception=PERCEPTION.model_copy(update={"id": perception_id}), policy=policy), files)
+
+
+def save_each(path, *plans):
+    for plan in plans:
+        with editing(path) as (_, save):
+            save(plan)
+    return read_plan(path.with_name(f"{path.name}.previous")).files["policy"]
+
+
+def test_building_does_not_push_out_the_policy_that_training_replaced(path):
+    first, second = trained("a", "a", policy=b"1"), trained("a", "a", policy=b"2")
+    assert save_each(path, first, second, Plan(second.manifest, {**second.files, "engines/gpu/policy": b""})) == b"1"
+
+
+def test_teaching_and_then_training_keeps_the_last_plan_that_worked(path):
+    worked, taught = trained("a", "a", policy=b"1", student=b"a"), trained("b", "a", policy=b"1", student=b"b")
+    save_each(path, worked, taught, trained("b", "b", policy=b"2", student=b"b"))
+    assert read_plan(path.with_name("task.plan.previous")).files["student"] == b"a"
+
+
+@pytest.mark.parametrize("name", ["task.plan", "task.plan.previous"])
+def test_a_write_protected_plan_is_refused_before_the_work(path, name):
+    store(path, b"second")
+    path.with_name(name).chmod(0o444)
+    with pytest.raises(StorageError, match=f"{name} is write-protected"), editing(path):
+        pytest.fail("the work began")
+
+
+def test_a_private_plan_stays_private(path):
+    path.chmod(0o600)
+    store(path, b"second")
+    assert {each.stat().st_mode & 0o777 for each in path.parent.iterdir()} == {0o600}

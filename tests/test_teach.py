@@ -62,7 +62,7 @@ def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, 
 def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
     demo_plan, recording, objects, world, tmp_path
 ):
-    from ocr_rt.files import cache_folder
+    from ocr_rt.storage.cache import cache_folder
 
     plan = Path(shutil.copy(demo_plan, tmp_path / "task.plan"))
     options = "--what", "clip-rn50", "--labels", 8, "--steps", 80, *(f"--object={text}" for text in objects)

@@ -15,13 +15,13 @@ from ocr_rt import cli
 from ocr_rt.control.clock import WallClock
 from ocr_rt.control.loop import Loop
 from ocr_rt.errors import Hold
-from ocr_rt.files import cache_folder
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import Limits, Rig, Workspace
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.sim.franka import arm_file
+from ocr_rt.storage.cache import cache_folder
 
 HOST, RATE_HZ = "127.0.0.1", 30
 LIMITS = Limits(workspace=Workspace(low=(0.3, -0.3, -0.1), high=(0.6, 0.3, 0.7)))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ocr_rt.files import write_bytes
+from ocr_rt.storage.files import write_bytes
 
 Row = tuple[bool, str]
 Checks = dict[str, Callable[[], list[Row]]]

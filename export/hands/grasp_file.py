@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ocr_rt.episodes.hand_track import frame_number
 from ocr_rt.errors import SourceError
-from ocr_rt.files import write_bytes
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.typed_tables import read_text
 
 _WORDS = "grasp", "release"

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ocr_rt.errors import WeightsError
-from ocr_rt.files import cache_folder, write_bytes
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.files import write_bytes
 
 _WHEEL = "mediapipe==0.10.21", "--python-version=3.11", "--platform=manylinux_2_28_x86_64"
 _MEMBERS = "palm_detection/palm_detection_full.tflite", "hand_landmark/hand_landmark_full.tflite"

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from ocr_rt.errors import WeightsError
-from ocr_rt.files import cache_folder
+from ocr_rt.storage.cache import cache_folder
 
 T = TypeVar("T")
 StateDict = dict[str, torch.Tensor]

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocr_rt.files import cached, checksum, fingerprint
 from ocr_rt.perception.image import resize_input
 from ocr_rt.plan import Files, graph_file
+from ocr_rt.storage.cache import cached
+from ocr_rt.storage.checksums import checksum, fingerprint
 
 from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
 from ..onnx_export import to_onnx

@@ -11,11 +11,13 @@ from ocr_rt.cluster import Cluster
 from ocr_rt.engines.backend import Backend
 from ocr_rt.engines.select import first_working
 from ocr_rt.episodes.footage import Footage
-from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.track import Track
 from ocr_rt.plan import Files
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.checksums import fingerprint
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import progress, say
 
 from .schedule import Run

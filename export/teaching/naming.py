@@ -15,9 +15,10 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_iou, nms
 
-from ocr_rt.files import cached_arrays, checksum, fingerprint
 from ocr_rt.manifest import Normalisation
 from ocr_rt.perception.image import IMAGENET, resize_input
+from ocr_rt.storage.cache import cached_arrays
+from ocr_rt.storage.checksums import checksum, fingerprint
 
 from ..models.describer import CLIP, SIZE, find_describer, load_describer
 from ..models.detector import Detector

@@ -10,13 +10,14 @@ from ocr_rt.commands.build import built
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import Source, number_episodes, open_source
 from ocr_rt.errors import UsageError, choose
-from ocr_rt.files import checksum, fingerprint, write_bytes
 from ocr_rt.manifest import LOCATORS, MAX_CAMERAS, Manifest, PerceptionSpec
 from ocr_rt.observation import Frame
 from ocr_rt.pipeline import require_view
 from ocr_rt.plan import Files, Plan, editing, graph_file
 from ocr_rt.rig import Rig
 from ocr_rt.shortcuts.clip import pack_clip
+from ocr_rt.storage.checksums import checksum, fingerprint
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import say
 
 from ..models.describer import find_describer, normalisation

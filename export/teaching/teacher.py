@@ -6,11 +6,11 @@ from pathlib import Path
 from ocr_rt.cluster import Cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import sample_frames
-from ocr_rt.files import checksum, file_checksum, fingerprint
 from ocr_rt.perception import sam2
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.slots import measure
 from ocr_rt.plan import Files
+from ocr_rt.storage.checksums import checksum, file_checksum, fingerprint
 from ocr_rt.terminal import say
 
 from ..models.weights import download

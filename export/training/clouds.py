@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ocr_rt.errors import SourceError
-from ocr_rt.files import cached_arrays, fingerprint
 from ocr_rt.observation import Frame, placed
 from ocr_rt.perception.cloud import distances
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.rig import Rig
+from ocr_rt.storage.cache import cached_arrays
+from ocr_rt.storage.checksums import fingerprint
 
 from .demonstrations import Demonstration
 from .targets import Arrays, Lesson

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ocr_rt.episodes.footage import Footage
-from ocr_rt.files import cached_arrays, fingerprint
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image, Window
 from ocr_rt.perception.slots import WHERE
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan import Plan
+from ocr_rt.storage.cache import cached_arrays
+from ocr_rt.storage.checksums import fingerprint
 
 from .targets import Arrays, Lesson
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocr_rt.files import cache_folder, checksum, fingerprint
 from ocr_rt.robots.kinematics import base_from_flange
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal import working
 
 from ..models.policies import Policy

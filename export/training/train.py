@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from ocr_rt.errors import SourceError, UsageError, choose
-from ocr_rt.files import write_bytes
 from ocr_rt.manifest import ACTIONS, PolicySpec
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan import Files, Plan, graph_file, pack_array, updating
 from ocr_rt.policy.inputs import INSTRUCTIONS, same_words
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import progress, say
 
 from ..models.policies import POLICIES

@@ -14,9 +14,9 @@ from ocr_rt.episodes.background import Background
 from ocr_rt.episodes.recorder import EpisodeWriter, Recorder
 from ocr_rt.episodes.recording import Setup
 from ocr_rt.errors import Hold, OcrError, UsageError, choose, needs_extra
-from ocr_rt.files import locked
 from ocr_rt.stations.assemble import Request, host_of, open_station
 from ocr_rt.stations.station import Brief
+from ocr_rt.storage.locks import locked_folder
 from ocr_rt.terminal import progress, say
 
 RATE_HZ = 10.0
@@ -44,7 +44,7 @@ def record(
     """Adds `episodes` demonstrations to the recording in `folder`."""
     require_rate(rate)
     brief = Brief(instruction=instruction, episodes=episodes, seed=seed, guided=control == "guide")
-    with locked(folder):
+    with locked_folder(folder):
         if robot == "sim" and task.startswith("human-"):
             return _by_simulated_hand(folder, task, episodes, seed)
         if host_of(robot):

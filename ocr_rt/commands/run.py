@@ -14,7 +14,6 @@ from ocr_rt.control.meter import Meter, check_report_path, summarise, write_repo
 from ocr_rt.control.supervisor import Supervisor
 from ocr_rt.episodes.video import PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import Hold, OcrError, SafetyStop, UsageError
-from ocr_rt.files import locked
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.overlay import draw
 from ocr_rt.pipeline import Pipeline, require_policy, require_view
@@ -23,6 +22,7 @@ from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.stations.assemble import Request, host_of, is_lock_step, open_station
 from ocr_rt.stations.station import Brief, Station
+from ocr_rt.storage.locks import locked_folder
 from ocr_rt.terminal import console, say
 from ocr_rt.viewer.window import check_destination
 
@@ -103,7 +103,7 @@ def run(
         if log and station.rig and station.robot:
             from ocr_rt.episodes.flight_log import FlightLog
 
-            stack.enter_context(locked(log))
+            stack.enter_context(locked_folder(log))
             session.log = stack.enter_context(
                 closing(FlightLog(log, station.rig, rate, log_size * 10**6, station.robot.stop))
             )

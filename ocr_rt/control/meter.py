@@ -5,16 +5,19 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ocr_rt.errors import UsageError
-from ocr_rt.files import write_bytes
 from ocr_rt.pipeline import Pipeline
+from ocr_rt.storage.files import require_unprotected, write_bytes
 
 _RECENT = 20  # frames
+_ALWAYS_REPORTED = {"backend", "shortcuts", "locator", "missed_deadlines", "latency_ms", "stages_ms"}
+_MAX_REPORT_BYTES = 1 << 24
 
 
 class Meter:
@@ -87,8 +90,16 @@ def check_report_path(path: Path) -> None:
     """Before the work. A report may replace an earlier report, and nothing else."""
     if not path.parent.is_dir() or path.is_dir():
         raise UsageError(f"--report {path} must name a file in a folder that exists.")
-    if path.exists() and path.stat().st_size and path.suffix.lower() != ".json":
-        raise UsageError(f"--report would replace {path}, which is not a .json file. Choose another name.")
+    if path.exists() and path.stat().st_size and not _is_report(path):
+        raise UsageError(f"--report would replace {path}, which is not a report of ocr-rt's. Choose another name.")
+    require_unprotected(path)
+
+
+def _is_report(path: Path) -> bool:
+    with suppress(ValueError, RecursionError), path.open("rb") as file:
+        content = json.loads(file.read(_MAX_REPORT_BYTES))
+        return isinstance(content, dict) and content.keys() >= _ALWAYS_REPORTED
+    return False
 
 
 def write_report(path: Path, report: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ocr_rt.errors import SourceError
-from ocr_rt.files import write_bytes
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.typed_numbers import number, require_metres
 from ocr_rt.typed_tables import read_rows
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from ocr_rt.episodes.footage import Footage, require_size
 from ocr_rt.errors import SourceError
-from ocr_rt.files import checksum, fingerprint
 from ocr_rt.observation import Frame
+from ocr_rt.storage.checksums import checksum, fingerprint
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 FPS = 30.0  # pictures state no rate

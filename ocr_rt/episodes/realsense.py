@@ -13,8 +13,8 @@ from ocr_rt.cameras.devices.realsense import Stream, rs
 from ocr_rt.episodes.footage import Footage, pick, require_size
 from ocr_rt.episodes.level import levelled
 from ocr_rt.errors import SourceError
-from ocr_rt.files import file_checksum
 from ocr_rt.observation import Frame
+from ocr_rt.storage.checksums import file_checksum
 
 _POLL, _STALL = 0.1, 5.0  # s
 

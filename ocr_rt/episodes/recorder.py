@@ -15,9 +15,10 @@ from ocr_rt.episodes import recording as layout
 from ocr_rt.episodes.recording import Setup, episode_file
 from ocr_rt.episodes.video import COLOUR, DEPTH, PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import SourceError, UsageError
-from ocr_rt.files import replacing, write_bytes
 from ocr_rt.observation import Observation
 from ocr_rt.policy.waypoints import Waypoint
+from ocr_rt.storage.files import replacing, write_bytes
+from ocr_rt.storage.locks import FOLDER_LOCK
 
 _INDEX_COLUMNS = ["frame_index", "episode_index", "index", "task_index"]
 # LeRobot reads the table of tasks with pandas, and looks a task up by this index.
@@ -68,7 +69,7 @@ class Recorder:
         self.folder, self.setup, self.episodes, self._frames, self._tasks = folder, setup, 0, 0, list[str]()
         if odd := [each.name for each in setup.rig.cameras if not re.fullmatch(r"[\w. -]+", each.name)]:
             raise UsageError(f"A camera's name becomes a folder's, so {odd[0]!r} will not do. Use letters and digits.")
-        if not (folder.exists() and any(folder.iterdir())):
+        if all(path.name == FOLDER_LOCK for path in folder.glob("*")):
             write_bytes(folder / layout.SETUP, setup.model_dump_json(indent=2).encode())
         elif differing := layout.read_setup(folder).differences(setup):
             raise SourceError(f"{folder} was recorded with another {' and '.join(differing)}. Choose a new folder.")

@@ -16,8 +16,9 @@ import numpy as np
 
 from ocr_rt.episodes.footage import THUMBNAIL, Footage, pick, require_size
 from ocr_rt.errors import SourceError
-from ocr_rt.files import file_checksum, fingerprint, replacing
 from ocr_rt.observation import Frame
+from ocr_rt.storage.checksums import file_checksum, fingerprint
+from ocr_rt.storage.files import replacing
 
 _MARK = "Made by ocr-rt"
 

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.recording import Setup
 from ocr_rt.errors import UsageError
-from ocr_rt.files import locked
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import UNLIMITED, CameraSpec, PoseVector, Rig
+from ocr_rt.storage.locks import locked_folder
 from ocr_rt.typed_numbers import require_metres, require_unit
 
 _REACH, _FURTHEST, _OPEN = 0.4, 3.0, 0.08  # m: from a joint to the tool, roughly; a limit; between open fingers
@@ -47,7 +47,7 @@ def write_episode(
         raise UsageError("An episode needs a camera, with an image for each step.")
     cameras = tuple(CameraSpec(name=n, device=n, width=rgb.shape[1], height=rgb.shape[0]) for n, rgb in first.items())
     rig = Rig(robot=robot, flange_from_tool=flange_from_tool, limits=UNLIMITED, cameras=cameras)
-    with locked(Path(folder)), Recorder(Path(folder), Setup(rig=rig, fps=fps)).episode(instruction) as episode:
+    with locked_folder(Path(folder)), Recorder(Path(folder), Setup(rig=rig, fps=fps)).episode(instruction) as episode:
         rows = zip(*(chain([first[name]], each) for name, each in streams.items()), strict=False)
         for (state, following), rgbs in zip(pairwise([*states, states[-1]]), rows, strict=False):
             frames = {name: Frame(rgb) for name, rgb in zip(streams, rgbs, strict=True)}

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from ocr_rt.errors import UsageError, needs_extra
-from ocr_rt.files import cache_folder
 from ocr_rt.observation import Frame
+from ocr_rt.storage.cache import cache_folder
 
 with needs_extra("points"):
     import numba

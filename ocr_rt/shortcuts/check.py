@@ -5,10 +5,12 @@ from contextlib import suppress
 
 from ocr_rt.engines.backend import Backend
 from ocr_rt.errors import PlanError, UsageError, choose
-from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.manifest import PRECISIONS, EngineSpec, ReuseSpec, Shortcuts
 from ocr_rt.plan import Plan, graph_file
 from ocr_rt.shortcuts.trials import Trials
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.checksums import fingerprint
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import say, working
 
 MIN_AGREEMENT = 0.95  # IoU with FP32's masks, for the worst object

@@ -11,13 +11,15 @@ from ocr_rt.control.loop import Finished, Loop
 from ocr_rt.control.operator import ENTER, Operator
 from ocr_rt.control.safety import MAX_OVERREACH
 from ocr_rt.errors import CameraError, Hold, RobotError, UsageError
-from ocr_rt.files import cache_folder, fingerprint, write_bytes
 from ocr_rt.geometry import Pose
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import CameraSpec, Rig
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.robots.robot import DryRun, Robot
 from ocr_rt.stations.station import Brief, Station
+from ocr_rt.storage.cache import cache_folder
+from ocr_rt.storage.checksums import fingerprint
+from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal import say
 
 SLOW_SPEED, _SLOW_TURN = 0.1, 0.4  # m/s and rad/s, on the way to the start

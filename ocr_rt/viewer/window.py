@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ocr_rt.errors import UsageError
-from ocr_rt.files import cache_folder
+from ocr_rt.storage.cache import cache_folder
 
 # The viewer asks GitHub for updates, and has no switch for that. It does honour a proxy, and none listens at port 0.
 _NOWHERE = "http://127.0.0.1:0"

@@ -1,0 +1,1 @@
+"""Files that survive an interruption, a second writer and a full disk."""

@@ -14,11 +14,11 @@ from ocr_rt.control.operator import ENTER, Operator, at_terminal
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import CameraSpec, Rig
-from ocr_rt.rig_file import read_rig, write_rig
+from ocr_rt.rig_file import read_rig, store_camera_pose
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.robots.robot import Robot
 from ocr_rt.stations.assemble import require_host
-from ocr_rt.storage.files import write_bytes
+from ocr_rt.storage.files import require_unprotected, write_bytes
 from ocr_rt.terminal import progress, say
 
 from . import captures
@@ -36,6 +36,8 @@ def calibrate_hand_eye(
     mount, board = MOUNTS[choose("--setup", setup.lower(), MOUNTS)], parse_board(board_text)
     rig = read_rig(rig_file) if rig_file else None
     spec = _which_camera(rig, camera) if rig else None
+    if rig_file:
+        require_unprotected(rig_file)
     if robot:
         if not (rig and spec):
             raise UsageError("Capturing live needs --rig, which names the camera.")
@@ -48,10 +50,9 @@ def calibrate_hand_eye(
             f"The views disagree by {solution.residual_mm:.0f} mm and {solution.residual_deg:.1f} degrees, so there is "
             "no result. Check --setup, the board's size, and that poses are the end effector's in the base's frame."
         )
-    if rig_file and rig and spec:
+    if rig_file and spec:
         pose = tuple(Pose.from_matrix(solution.mount_from_camera).vector.tolist())
-        placed = spec.model_copy(update={"mount": mount, "mount_from_camera": pose})
-        write_rig(rig_file, rig.model_copy(update={"cameras": tuple(placed if c is spec else c for c in rig.cameras)}))
+        store_camera_pose(rig_file, spec.name, mount, pose)
         say(f"Wrote {rig_file}.")
     return solution
 

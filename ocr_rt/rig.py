@@ -17,6 +17,7 @@ Point = tuple[float, float, float]
 PoseVector = tuple[float, float, float, float, float, float, float]  # x, y, z, qx, qy, qz, qw
 
 FRANKA_HAND: PoseVector = (0.0, 0.0, 0.1034, 0.0, 0.0, -0.3826834, 0.9238795)  # between its fingertips
+LEAST_GRIP_FORCE = 30.0  # N; the Franka Hand takes a lower one without complaint, and grips with this
 FISHEYE = "kannala_brandt4"
 HUMAN = "human"  # the robot of a plan that was learned from a hand
 _SAME_DISTANCE, _SAME_ANGLE = 0.001, 0.005  # m, rad
@@ -113,7 +114,7 @@ class Rig(Record):
     home: PoseVector | None = None
     payload: NonNegativeFloat = 0.0  # kg, beyond the end effector that the robot is set up with
     payload_centre: Point = (0.0, 0.0, 0.0)  # in the flange's frame
-    grip_force: PositiveFloat = 20.0  # N
+    grip_force: PositiveFloat = LEAST_GRIP_FORCE  # N
     cameras: tuple[CameraSpec, ...] = ()
 
     def with_cameras(self, names: Sequence[str]) -> Rig:

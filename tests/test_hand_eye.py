@@ -18,7 +18,7 @@ from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState
 from ocr_rt.rig import FRANKA_HAND, CameraSpec, Limits, Rig, Workspace
-from ocr_rt.rig_file import read_rig, write_rig
+from ocr_rt.rig_file import read_rig, store_camera_pose, write_rig
 from ocr_rt.sim.camera import SimCamera, add_cameras
 from ocr_rt.sim.tasks.task import Task
 
@@ -210,6 +210,12 @@ def test_a_bad_pose_is_named(tmp_path, row, message):
         ("high = 0.7", "high = 0.1", "low must not exceed high"),
         ("speed =", "sped =", r"\[limits\] has no 'sped'"),
         ("speed = 0.12", "speed = 0.12\nspeed = 0.4", "already exists"),
+        ("speed = 0.12", "speed =", r"speed in \[limits\]: it is blank"),
+        ("[limits]", "[limits] speed = 0.02", r"goes on after \[limits\]"),
+        ("[camera Left eye]", "[camera Left eye]\ndevice = webcam\n[Camera  left eye]", "is there twice"),
+        ("payload_centre = 0 0 0", "payload_centre = 0 0 5", "payload_centre.*5 is over 0.5"),
+        ("home = 0.4 0 0.3", "home = 0.4 0 3", "home.*cannot reach"),
+        ("mount = base", "mount = tool\npose = 1 0 0.5 0 0 0 1", "on the tool, and 1.12 m from it"),
         ("model = fr3", "", r"model in \[robot\]: it is missing"),
     ],
 )
@@ -218,3 +224,22 @@ def test_a_bad_rig_file_is_named(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(UsageError, match=message):
         read_rig(path)
+
+
+def test_a_grip_that_the_hand_cannot_keep_to_is_read_as_what_it_will_do(tmp_path, capsys):
+    write_rig(path := tmp_path / "rig.ini", RIG.model_copy(update={"grip_force": 20}))
+    assert read_rig(path).grip_force == 30 and "never grips with under 30 N" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_calibrations_keep_the_rig_files_comments_and_every_earlier_version(tmp_path, line_end):
+    write_rig(path := tmp_path / "rig.ini", RIG)
+    original = (path.read_text() + "# mind the cable\n[camera other]\ndevice = webcam").replace("\n", line_end)
+    path.write_bytes(original.encode())
+    for x in 0.1, 0.2:
+        store_camera_pose(path, "Left eye", "tool", (x, 0, 0, 0, 0, 0, 1))
+    left, other = read_rig(path).cameras
+    assert (left.mount, left.mount_from_camera[0], other.mount_from_camera) == ("tool", 0.2, None)
+    assert re.findall("#.*", path.read_bytes().decode()) == re.findall("#.*", original)
+    assert read_rig(tmp_path / "rig.ini.previous").cameras[0].mount_from_camera[0] == 0.1
+    assert (tmp_path / "rig.ini.previous.1").read_bytes().decode() == original

@@ -1,5 +1,6 @@
 """The labelled point cloud."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -9,10 +10,16 @@ from support import true_labels
 
 import ocr_rt
 from ocr_rt.episodes.source import open_source
+from ocr_rt.episodes.video import DEPTH, write_video
 from ocr_rt.errors import RobotError, UsageError
+from ocr_rt.export.training.clouds import CloudEncoder
+from ocr_rt.export.training.demonstrations import read_demonstrations
+from ocr_rt.export.training.targets import lessons
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState, placed
 from ocr_rt.perception.cloud import POINTS, Cloud, farthest
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan import read_plan
 from ocr_rt.rig import CameraSpec
 from ocr_rt.robots.franka.refusals import require_calibrated
 from ocr_rt.sim.world import DEMONSTRATION
@@ -98,3 +105,18 @@ def test_a_cloud_needs_a_calibration_for_that_very_camera(world, monkeypatch):
         require_calibrated(opened("realsense:2"))
     with pytest.raises(UsageError, match="gives no depth"):
         require_calibrated([calibrated.model_copy(update={"depth_scale": None})])
+
+
+def test_cached_clouds_follow_a_depth_file_that_was_replaced(light_plan, recording, tmp_path):
+    def points():
+        pipeline = Pipeline(read_plan(light_plan))
+        demonstrations = read_demonstrations([folder], "1", [], pipeline)
+        (lesson,) = lessons(demonstrations, "keyframes")
+        return CloudEncoder(pipeline, demonstrations.rig, by_hand=False)(lesson)["points"]
+
+    folder = shutil.copytree(recording, tmp_path / "demos")
+    before = points()
+    with write_video(next(folder.glob("depth/*/*/file-000.mkv")), 10, DEPTH) as video:
+        for _ in range(open_source(folder).first.frames):
+            video.add(np.full((480, 640), 2000, np.uint16))
+    assert np.abs(points() - before).max() > 0.5

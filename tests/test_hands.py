@@ -1,6 +1,8 @@
 """From a hand to a tool, with its grasps."""
 
+import os
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from ocr_rt.episodes.hand_track import read_hand_track
 from ocr_rt.episodes.record3d import write_r3d
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError
-from ocr_rt.export.hands.grasp_file import read_grasps, write_grasps
+from ocr_rt.export.hands.grasp_file import corrected_grasps, grasps_file, read_grasps, write_grasps
 from ocr_rt.export.hands.grasps import find_grasps
 from ocr_rt.export.hands.landmarks import FINGERS, THUMB, Hand, Landmarker
 from ocr_rt.export.hands.tool import bridged, measure_hand, track_tool
@@ -25,7 +27,7 @@ def tracks():
     for episode in range(12):
         with closing(Shoot(1, episode)) as shoot:
             rows = shoot.hand_track()
-            rows[:, :3] = [p.matrix[:3, :3] @ row[:3] + p.position for p, row in zip(shoot.poses, rows, strict=True)]
+            rows[:, :3] = [p.apply(row[:3]) for p, row in zip(shoot.poses, rows, strict=True)]
             found.append((shoot.gesture, rows))
     return found
 
@@ -76,13 +78,14 @@ def test_fingertips_get_their_depth_from_the_palm_and_not_from_what_lies_behind_
     [
         "grasp 12\nrelease 30\n",
         "\ufeffMy grasps\r\n\r\nGRASP;12\r\nRelease;30,0 # late\r\n",
+        "Grasps of take 3, 2027-01-04\ngrasp 12\nrelease 30",
         "event,frame\n12\tgrasp\n30 release",
     ],
 )
 def test_a_corrected_file_reads_the_same_however_it_was_typed(tmp_path, text):
     (path := tmp_path / "a.txt").write_text(text)
     assert read_grasps(path, 40) == [12, 30]
-    write_grasps(path, [12, 30, 35])
+    write_grasps(path, [12, 30, 35], "abc")
     assert read_grasps(path, 40) == [12, 30, 35]
 
 
@@ -91,6 +94,9 @@ def test_a_corrected_file_reads_the_same_however_it_was_typed(tmp_path, text):
     [
         ("release 3", "line 1: write `grasp FRAME`"),
         ("grasp 9\nrelease 3", "line 2: frame 3 is not after 9"),
+        ("grsap 3\nrelaese 9\ngrasp 12\nrelease 30", "line 1: write `grasp FRAME`"),
+        ("A title\ngraps at 3\ngrasp 12", "line 2: write `grasp FRAME`"),
+        ("grasp\ngrasp 12", "line 1: write `grasp FRAME`"),
         ("grasp 40", "no frame 40"),
         ("grasp 1.5", "no frame 1.5"),
         ("grasp 3\nrelaese 9", "line 2: write `release FRAME`"),
@@ -110,6 +116,38 @@ def test_a_stored_track_may_have_gaps_and_decimal_commas_but_not_millimetres(tmp
     path.write_text("frame,x,y,z,opening\n0,100,200,600,50\n")
     with pytest.raises(SourceError, match="millimetres"):
         read_hand_track(path, 3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,0,0,0.6,0.05\n1,0,0,0.7,0.05", "line 3: frame 1 is there twice"),
+        ("1,0,0,0.6,4.2", "no hand opens by 4.2 m"),
+        ("1,0,0,-0.6,0.05", "behind the camera"),
+    ],
+)
+def test_a_track_that_no_hand_could_make_is_named(tmp_path, rows, message):
+    (path := tmp_path / "a.csv").write_text(f"frame,x,y,z,opening\n{rows}")
+    with pytest.raises(SourceError, match=message):
+        read_hand_track(path, 3)
+
+
+def test_a_video_that_is_shot_again_takes_none_of_the_old_takes_grasps(tmp_path):
+    old, new = (SimpleNamespace(path=tmp_path / "a.r3d", checksum=each, frames=40) for each in ("old", "new"))
+    write_grasps(path := grasps_file(old.path), [12, 30], "old")
+    assert corrected_grasps(old) is None and corrected_grasps(new) is None
+
+    path.write_text(path.read_text().replace("grasp 12", "grasp 14"))
+    assert corrected_grasps(old) == [14, 30]
+    with pytest.raises(SourceError, match="an earlier take"):
+        corrected_grasps(new)
+
+    path.write_text("grasp 14")
+    new.path.touch()
+    assert corrected_grasps(new) == [14]
+    os.utime(path, (0, 0))
+    with pytest.raises(SourceError, match="an earlier take"):
+        corrected_grasps(new)
 
 
 def test_a_recording_in_which_the_model_finds_no_hand_is_named(world, tmp_path):

@@ -33,7 +33,7 @@ def test_no_damaged_file_crashes_hangs_or_writes_anything(light_plan, films, wor
     captures.write_lens(folder, world.camera.spec)
     captures.write_poses(folder, {folder / name: pose(0.4, 0, 0.3) for name in ("rig.ini", "small.plan")})
     shutil.copy(films / "episode_000.r3d.hand.csv", folder / "hand.csv")
-    write_grasps(folder / "grasps.txt", [3, 9])
+    write_grasps(folder / "grasps.txt", [3, 9], "")
     depth, lens = np.random.default_rng(0).random((12, 16), np.float32), world.camera.spec.intrinsics
     write_r3d(folder / "take.r3d", [Frame(greys(1)[0], depth, 0, lens, pose(x, 0, 1)) for x in (0, 1)], 10, "")
     make_lerobot(folder / "set", {0: (greys(3), np.zeros((3, 2)), np.zeros((3, 2)))}, total=1)

@@ -12,7 +12,7 @@ from ocr_rt.errors import SourceError
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.terminal import say
 
-from ..hands.grasp_file import grasps_file, read_grasps, write_grasps
+from ..hands.grasp_file import corrected_grasps, grasps_file, write_grasps
 from ..hands.grasps import find_grasps
 from ..hands.landmarks import Landmarker
 from ..hands.tool import ToolTrack, track_tool
@@ -28,15 +28,14 @@ class HandReader:
     def __call__(self, footage: Footage) -> Columns:
         """A recording's columns, up to the last release; or to where the hand is last seen, if it keeps hold."""
         track, path = track_tool(footage, self._landmarker), grasps_file(footage.path)
-        if path.exists():
-            events = read_grasps(path, footage.frames)
-        else:
+        events = corrected_grasps(footage)
+        if events is None:
             events = find_grasps(track, footage.fps, *self._objects(footage))
             try:
                 if events:
-                    write_grasps(path, events)
+                    write_grasps(path, events, footage.checksum)
             except OSError as error:
-                say(f"{path} cannot be written ({error.strerror}), so its grasps cannot be corrected.")
+                say(f"The grasps cannot be written down for correction. {error}")
         if not events:
             raise SourceError(
                 f"No grasp of a named object is found. Write `grasp FRAME` and `release FRAME` in {path}."

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ocr_rt.episodes.recording import STATE
 from ocr_rt.errors import SourceError
 from ocr_rt.observation import Frame, placed
 from ocr_rt.perception.cloud import distances
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.rig import Rig
 from ocr_rt.storage.cache import cached_arrays
-from ocr_rt.storage.checksums import fingerprint
+from ocr_rt.storage.checksums import checksum, fingerprint
 
 from .demonstrations import Demonstration
 from .targets import Arrays, Lesson
@@ -42,9 +43,12 @@ class CloudEncoder:
             ]
             return dict(zip(("points", "seen"), map(np.array, zip(*rows, strict=True)), strict=True))
 
-        checksums = [footage.checksum for footage in demonstration.episode.views.values()]
+        checksums = [(footage.checksum, footage.depth_checksum) for footage in demonstration.episode.views.values()]
+        states = (
+            checksum(demonstration.columns[STATE].tobytes()) if self._cameras else None
+        )  # they place a wrist camera
         made_by = _REVISION, pipeline.manifest.perception.id, pipeline.backend.shortcuts, self._cameras
-        arrays = cached_arrays("clouds", fingerprint(made_by, checksums, lesson.frames), encode)
+        arrays = cached_arrays("clouds", fingerprint(made_by, checksums, states, lesson.frames), encode)
         return arrays | {"aimed": _aimed(arrays["points"], lesson.arrays["places"][:, -1, :3])}
 
     def _frames(self, demonstration: Demonstration, numbers: Sequence[int]) -> Iterator[dict[str, Frame]]:

@@ -31,6 +31,11 @@ class Footage(ABC):
     def checksum(self) -> str:
         """Of its content, whatever its name."""
 
+    @property
+    def depth_checksum(self) -> str:
+        """Of whatever `with_depth` reads that `checksum` leaves out."""
+        return ""
+
     @abstractmethod
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """The frames with these increasing numbers. Their times are seconds since the first."""

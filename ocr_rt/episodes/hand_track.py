@@ -15,6 +15,7 @@ from ocr_rt.typed_tables import read_rows
 
 _COLUMNS = "frame", "x", "y", "z", "opening"
 _FURTHEST = 10.0  # m
+_OPENINGS = -0.03, 0.25  # m; a tracker's noise can take closed fingers below zero
 
 
 def hand_file(recording: Path) -> Path:
@@ -27,16 +28,29 @@ def write_hand_track(path: Path, track: np.ndarray) -> None:
 
 
 def read_hand_track(path: Path, frames: int) -> np.ndarray:
-    track = np.full((frames, 4), np.nan)
+    track, listed = np.full((frames, 4), np.nan), set()
     for line, row in read_rows(path, _COLUMNS):
         try:
-            frame, values = frame_number(row["frame"], frames), [row[name] for name in _COLUMNS[1:]]
-            if any(each.lower() not in ("", "nan") for each in values):
-                require_metres(numbers := list(map(number, values)), _FURTHEST)
-                track[frame] = numbers
+            frame = frame_number(row["frame"], frames)
+            if frame in listed:
+                raise ValueError(f"frame {frame} is there twice")
+            listed.add(frame)
+            cells = [row[name] for name in _COLUMNS[1:]]
+            if any(cell.lower() not in ("", "nan") for cell in cells):
+                track[frame] = _possible(list(map(number, cells)))
         except ValueError as error:
             raise SourceError(f"{path}, line {line}: {error}.") from error
     return track
+
+
+def _possible(values: list[float]) -> list[float]:
+    require_metres(values, _FURTHEST)
+    *_, z, opening = values
+    if z <= 0:
+        raise ValueError(f"z is {z:g}, which is behind the camera. x is to the right, y down and z ahead")
+    if not _OPENINGS[0] <= opening <= _OPENINGS[1]:
+        raise ValueError(f"no hand opens by {opening:g} m. Lengths must be in metres")
+    return values
 
 
 def frame_number(text: str, frames: int) -> int:

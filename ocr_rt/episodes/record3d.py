@@ -94,6 +94,11 @@ class Record3D(Footage):
             pictures = [checksum(read(self.layout[0].format(number))) for number in self.stored]
         return fingerprint(pictures, self.metadata)
 
+    @cached_property
+    def depth_checksum(self) -> str:
+        with _members(self.path) as (_, read):
+            return fingerprint([checksum(read(self.layout[1].format(number))) for number in sorted(self.with_depths)])
+
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         with _members(self.path) as (_, read):
             for number in map(self.stored.__getitem__, numbers):

@@ -52,6 +52,13 @@ class Video(Footage):
         whole = _checksum(self.path, status.st_mtime_ns, status.st_size)
         return fingerprint(whole, self.start) if self.start else whole
 
+    @property
+    def depth_checksum(self) -> str:
+        if self.depth is None or not self.depth[0].exists():
+            return ""
+        path, scale = self.depth
+        return fingerprint(file_checksum(path), scale)
+
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         return (Frame(to_rgb(frame), time=time) for time, frame in pick(self.path, self._timed_frames(), numbers))
 

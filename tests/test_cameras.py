@@ -17,6 +17,7 @@ from ocr_rt.commands.info import describe
 from ocr_rt.episodes.realsense import playing
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import CameraError, SourceError, UsageError
+from ocr_rt.observation import Frame
 
 SCALE, BASELINE, FOCAL = 0.0001, 0.05, 100.0  # a D405's depth unit; m from the depth camera to the colour one
 
@@ -124,5 +125,22 @@ def test_playback_keeps_time_from_one_episode_to_the_next_and_ends_with_the_last
     clock, video = FakeClock(), make_video(tmp_path / "clip.mp4", greys(3))
     clock.time = 100.0
     seen = [(round(frame.rgb.mean() / 8), frame.time, clock.now()) for frame in played([video, video], clock)]
-    np.testing.assert_allclose(seen, [(n % 3, 100 + n / 10, max(100, 99.95 + n / 10)) for n in range(6)])
-    assert clock.now() == pytest.approx(100.55)
+    np.testing.assert_allclose(seen, [(n % 3, 99.95 + n / 10, max(100, 99.95 + n / 10)) for n in range(6)])
+    assert all(exposed <= delivered for _, exposed, delivered in seen) and clock.now() == pytest.approx(100.55)
+
+
+@pytest.mark.parametrize("dark_frames", [5, 1000])
+def test_a_camera_may_begin_dark_but_not_stay_so(dark_frames, monkeypatch):
+    def frames():
+        for number in range(1000):
+            time.sleep(0.005)
+            yield Frame(np.full((48, 64, 3), 0 if number < dark_frames else 100 + number % 2), time=time.monotonic())
+
+    monkeypatch.setattr("ocr_rt.cameras.live._SETTLING", 0.5)
+    with closing(LiveCamera("webcam:0", frames(), 30)) as camera:
+        camera.alarm = lambda: None
+        if dark_frames == 5:
+            assert camera.newest().rgb.min() >= 100
+        else:
+            with pytest.raises(CameraError, match="only black"):
+                camera.newest()

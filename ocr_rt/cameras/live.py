@@ -1,8 +1,9 @@
 """A camera that runs by itself: a thread keeps its newest frame, and watches for the ways in which cameras fail."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from time import monotonic
 
 import numpy as np
 
@@ -13,9 +14,23 @@ SILENCE = 0.3  # s with no frame, or three frames' time if that is longer
 FROZEN = 0.5  # s in which no pixel changes, as a sensor's noise otherwise makes them
 _BLACK = 12  # grey levels
 _FIRST_FRAME, _PATIENCE = 3.0, 5.0  # s; the second is the silence that ends a run with no arm
+_SETTLING = 2.0  # s for which a camera may begin dark, while it finds its exposure
 _SECOND_LOOK = 0.04  # s: it may have been this process that stood still
 
 Frames = Generator[Frame, None, None]
+
+
+def _is_black(frame: Frame) -> bool:
+    return bool((frame.rgb[::8, ::8] > _BLACK).mean() < 0.01)
+
+
+def _once_lit(frames: Frames) -> Iterator[Frame]:
+    deadline = None
+    for frame in frames:
+        deadline = deadline or monotonic() + _SETTLING
+        if not _is_black(frame) or monotonic() > deadline:
+            yield frame
+            yield from frames
 
 
 class LiveCamera:
@@ -34,7 +49,7 @@ class LiveCamera:
     def newest(self) -> Frame | None:
         if self._reader.ident is None:
             self._reader.start()
-            if not self._began.wait(_FIRST_FRAME):
+            if not self._began.wait(_FIRST_FRAME + _SETTLING):
                 self._fail("sends no frames. Check its cable, and that no other program has it open")
             threading.Thread(target=self._watch, daemon=True).start()
         if self._fault:
@@ -52,10 +67,10 @@ class LiveCamera:
         before, changed = np.empty(0), 0.0
         try:
             with closing(self._frames):
-                for frame in self._frames:
+                for frame in _once_lit(self._frames) if self.alarm else self._frames:
                     sample, time = frame.rgb[::8, ::8], frame.time or 0.0
                     before, changed = sample, changed if np.array_equal(sample, before) else time
-                    if self.alarm and (sample > _BLACK).mean() < 0.01:
+                    if self.alarm and _is_black(frame):
                         self._fail("shows only black. Check its lens cap and the light")
                     elif self.alarm and time - changed > FROZEN:
                         self._fail(f"is frozen: its picture has not changed for {FROZEN} s. Plug it in again")

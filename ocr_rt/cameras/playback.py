@@ -9,13 +9,15 @@ from ocr_rt.episodes.footage import Footage
 
 
 def played(parts: Iterable[Footage], clock: Clock) -> Frames:
-    """One after another. Each frame comes half a period early, so that a loop at the footage's own rate does not sit
-    on the edge between two."""
+    """One after another. Each frame is exposed half a period early, so that a loop at the footage's own rate does not
+    sit on the edge between two."""
     start = None
     for footage in parts:
         for frame in footage.frames_at(range(footage.frames)):
-            start = clock.now() if start is None else start
-            clock.sleep_until((due := start + (frame.time or 0.0)) - 0.5 / footage.fps)
-            yield replace(frame, time=due)
-        start = due + 1 / footage.fps
-    clock.sleep_until(due + 0.5 / footage.fps)
+            if start is None:
+                start = clock.now() - 0.5 / footage.fps
+            exposure = start + (frame.time or 0.0)
+            clock.sleep_until(exposure)
+            yield replace(frame, time=exposure)
+        start = exposure + 1 / footage.fps
+    clock.sleep_until(exposure + 1 / footage.fps)

@@ -41,6 +41,8 @@ class Pose:
 
     @property
     def rotation(self) -> Rotation:
+        if not 0 < math.hypot(*self.quaternion) < math.inf:
+            raise UsageError(f"{self.quaternion.tolist()} is no rotation. Give a unit quaternion, as qx, qy, qz, qw.")
         return Rotation.from_quat(self.quaternion)
 
     @cached_property

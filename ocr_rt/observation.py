@@ -1,12 +1,18 @@
 """What a rig gives a policy at one instant."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ocr_rt.errors import UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import CameraSpec, Intrinsics
+from ocr_rt.typed_numbers import require_metres, require_unit
+
+_FURTHEST, _FURTHEST_CAMERA = 3.0, 30.0  # m; a phone's odometry can begin rooms away
+_WIDEST_GRIPPER = 0.5  # m
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,38 @@ class Observation:
     frames: Mapping[str, Frame]  # by camera name
     state: RobotState | None = None
     instruction: str = ""
+
+
+def require_possible_pose(pose: Pose, subject: str, furthest: float = _FURTHEST) -> None:
+    values = pose.vector.tolist()
+    try:
+        if not all(map(math.isfinite, values)):
+            raise ValueError(f"{values} is not finite")
+        require_metres(values[:3], furthest)
+        require_unit(values[3:])
+    except ValueError as error:
+        raise UsageError(f"{subject} is not possible: {error}.") from error
+
+
+def require_possible_state(state: RobotState) -> None:
+    """Catches other units, and values that are not finite. A policy would answer either without complaint."""
+    require_possible_pose(state.base_from_tool, "The tool's pose")
+    if not abs(state.gripper_width) <= _WIDEST_GRIPPER:
+        raise UsageError(f"The gripper's width, {state.gripper_width:g}, is not possible. It must be in metres.")
+    if not np.abs(state.joints).max(initial=0) <= 2 * np.pi:
+        raise UsageError(f"The joints {state.joints.tolist()} are not possible. They must be in radians.")
+
+
+def require_possible_depth(frame: Frame) -> None:
+    if frame.depth is not None and frame.depth.dtype.kind != "f":
+        raise UsageError(f"Depth must be float32 metres, and this is {frame.depth.dtype}. Multiply it by its scale.")
+    if frame.depth is not None:
+        sample = frame.depth[::32, ::32]
+        known = sample[sample > 0]
+        if known.size and known.min() > _FURTHEST_CAMERA:
+            raise UsageError(f"The nearest depth is {known.min():g}. Is it in millimetres? It must be in metres.")
+    if frame.base_from_camera:
+        require_possible_pose(frame.base_from_camera, "The camera's pose", _FURTHEST_CAMERA)
 
 
 def placed(frame: Frame, camera: CameraSpec, state: RobotState) -> Frame:

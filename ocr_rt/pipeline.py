@@ -1,6 +1,7 @@
 """A plan at work: from pixels to slots, and from an observation to waypoints."""
 
 import logging
+import threading
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from ocr_rt.engines.select import open_backend
 from ocr_rt.errors import PlanError, SourceError, UsageError, choose
 from ocr_rt.geometry import Pose
 from ocr_rt.manifest import MAX_SIDE, Manifest, PerceptionSpec, PolicySpec
-from ocr_rt.observation import Frame, Observation
+from ocr_rt.observation import Frame, Observation, require_possible_depth, require_possible_state
 from ocr_rt.perception.slots import Slots
 from ocr_rt.plan import Plan, unpack_array
 from ocr_rt.policy.answers import waypoints
@@ -53,10 +54,11 @@ def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) 
 
 
 class Pipeline:
-    """Use one only from the thread that made it."""
+    """Calls from several threads take turns. On a GPU, use one only from the thread that made it."""
 
     def __init__(self, plan: Plan, backend: str | None = None, exact: bool = False) -> None:
         """An `exact` pipeline takes no shortcut."""
+        self._turn = threading.RLock()
         self.manifest, self.backend = plan.manifest, open_backend(backend)
         self.backend.shortcuts = checked(plan, self.backend, exact)
         log.info("Running on %s (%s): %s", self.backend.name, self.backend.shortcuts, self.backend.device)
@@ -85,37 +87,45 @@ class Pipeline:
         cameras, state = self.manifest.perception.cameras, observation.state
         if state is None or not set(cameras) <= set(observation.frames):
             raise UsageError(f"The policy needs the robot's state, and frames under the names {', '.join(cameras)}.")
+        require_possible_state(state)
         frames = {name: self._valid(observation.frames[name]) for name in cameras}
         given, said = {"state": state_input(state, policy.actions)}, instruction_index(policy, observation.instruction)
         if self._instructions is not None:
             given["instruction"] = self._instructions[said]
         if "noise" in self.program.given:
             given["noise"] = self._episodes_noise
-        if policy.inputs == "points":
-            given["points"], frames = self.points(frames), {}
-        self.program.run("action", frames, given)
-        return waypoints(self.program.results, state, policy, Pose.from_vector(rig.flange_from_tool))
+        with self._turn:
+            if policy.inputs == "points":
+                given["points"], frames = self.points(frames), {}
+            self.program.run("action", frames, given)
+            return waypoints(self.program.results, state, policy, Pose.from_vector(rig.flange_from_tool))
 
     def points(self, frames: Mapping[str, Frame]) -> np.ndarray:
         """The labelled point cloud, float32 (k, 64, 4): x, y, z in the base's frame, and i for the i-th object. Each
         frame needs its depth, lens and pose. A hidden object keeps its points, and one not yet seen has zeros."""
-        cloud, names = self._cloud, [choose("The camera", name, self.program.views) for name in frames]
-        self.program.run("labels", {name: self._valid(frames[name]) for name in names})
-        with self.program.stage("points"):
-            return cloud.update([(frames[name], self.program.views[name].image.labels.host) for name in names])
+        names = [choose("The camera", name, self.program.views) for name in frames]
+        for frame in frames.values():
+            require_possible_depth(frame)
+        with self._turn:
+            cloud = self._cloud
+            self.program.run("labels", {name: self._valid(frames[name]) for name in names})
+            with self.program.stage("points"):
+                return cloud.update([(frames[name], self.program.views[name].image.labels.host) for name in names])
 
     def look(self, frames: Mapping[str, Frame]) -> None:
         """Makes the slots of several cameras at once, and leaves them in the program's views."""
-        self.program.run("slots", {name: self._valid(frame) for name, frame in frames.items()})
+        with self._turn:
+            self.program.run("slots", {name: self._valid(frame) for name, frame in frames.items()})
 
     def reset(self) -> None:
         """Call between episodes."""
-        for view in self.program.views.values():
-            view.reset()
-        if "_cloud" in vars(self) or (self.manifest.policy and self.manifest.policy.inputs == "points"):
-            self._cloud.reset()
-        if port := self.program.given.get("noise"):  # one draw for an episode, so that its answers agree
-            self._episodes_noise = self._noise.standard_normal(port.host.shape)
+        with self._turn:
+            for view in self.program.views.values():
+                view.reset()
+            if "_cloud" in vars(self) or (self.manifest.policy and self.manifest.policy.inputs == "points"):
+                self._cloud.reset()
+            if port := self.program.given.get("noise"):  # one draw for an episode, so that its answers agree
+                self._episodes_noise = self._noise.standard_normal(port.host.shape)
 
     @cached_property
     def _cloud(self) -> "Cloud":
@@ -125,8 +135,10 @@ class Pipeline:
 
     def _look(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
         cameras = self.manifest.perception.cameras
-        self.program.run(goal, {(name := choose("The camera", camera or cameras[0], cameras)): self._valid(frame)})
-        return self.program.views[name].slots()
+        name = choose("The camera", camera or cameras[0], cameras)
+        with self._turn:
+            self.program.run(goal, {name: self._valid(frame)})
+            return self.program.views[name].slots()
 
     def _valid(self, frame: Frame) -> Frame:
         rgb = frame.rgb

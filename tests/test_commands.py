@@ -4,19 +4,23 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from support import clip_vectors, command, greys, iou, make_video, succeeds, true_labels
+from support import clip_vectors, command, greys, iou, make_video, pose, succeeds, true_labels
 
 import ocr_rt
 from ocr_rt.commands.run import run
+from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import PlanError, SourceError, UsageError
 from ocr_rt.export import demo
-from ocr_rt.observation import Observation
+from ocr_rt.geometry import Pose
+from ocr_rt.observation import Frame, Observation, RobotState
 from ocr_rt.plan import read_plan
 from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.sim.world import EVALUATION
@@ -124,6 +128,33 @@ def test_act_aims_at_the_rubbish(pipeline, world):
     assert [point.gripper_closed for point in answer.points] == [False, True] and not answer.done
     with pytest.raises(UsageError, match="robot's state"):
         pipeline.act(Observation(frames))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"base_from_tool": Pose.from_vector([400, 0, 300, 1, 0, 0, 0])}, "millimetres"),
+        ({"base_from_tool": Pose.from_vector([0.4, 0, 0.3, np.nan, 0, 0, 0])}, "not finite"),
+        ({"base_from_tool": Pose.from_vector([0.4, 0, 0.3, 3.14, 0, 0, 0])}, "not a unit quaternion"),
+        ({"gripper_width": 80}, "must be in metres"),
+        ({"joints": np.full(7, 45.0)}, "must be in radians"),
+    ],
+)
+def test_a_state_in_other_units_or_not_finite_is_refused(pipeline, change, message):
+    state = replace(RobotState(pose(0.4, 0, 0.3), 0.08, False), **change)
+    with pytest.raises(UsageError, match=message):
+        pipeline.act(Observation({"front": Frame(greys(1, 480, 640)[0])}, state))
+
+
+def test_two_threads_on_one_pipeline_each_get_their_own_frames_slots(demo_plan, recording):
+    pipeline, frames = (
+        ocr_rt.load(demo_plan),
+        [next(e.first.read([0])) for e in open_source(recording).episodes.values()],
+    )
+    alone = [pipeline.encode(rgb).labels for rgb in frames]
+    with ThreadPoolExecutor(2) as threads:
+        together = list(threads.map(pipeline.encode, frames * 4, timeout=60))
+    np.testing.assert_array_equal([slots.labels for slots in together], alone * 4)
 
 
 def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(light_plan, recording, tmp_path):

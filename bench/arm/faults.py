@@ -20,10 +20,11 @@ from ocr_rt import cli
 from ocr_rt.cameras.live import FROZEN, SILENCE
 from ocr_rt.control.loop import GRACE
 from ocr_rt.episodes.pictures import FPS
+from ocr_rt.sim.protocol import RobotMode
 from ocr_rt.sim.world import EVALUATION, World
 
 from ..table import table
-from .server import Faulty, RobotMode, serving, until
+from .server import Faulty, serving, until
 
 RATE_HZ = 10
 _FILM_SECONDS = 60

@@ -6,19 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ocr_rt.sim.server import Protocol, SceneServer
-
-from franky_sim.franka_robot_protocol import BaseCommand, MoveStatus, RobotCommand, RobotMode  # isort: skip
-
-_CARTESIAN_REFLEX = 7  # among libfranka's errors
-_ABORTS = {RobotMode.kReflex: MoveStatus.kReflexAborted, RobotMode.kUserStopped: MoveStatus.kEmergencyAborted}
+from ocr_rt.sim.protocol import Protocol
+from ocr_rt.sim.server import SceneServer
 
 
 class Faulty(Protocol):
     """Set `mode` for a reflex, a user stop or locked brakes, and `unplugged` to lose the connection."""
 
     def __init__(self, *arguments: Any) -> None:
-        self.mode: RobotMode | None = None
         self.unplugged = False
         self.starts, self.stops = list[float](), list[float]()
         super().__init__(*arguments)
@@ -35,19 +30,7 @@ class Faulty(Protocol):
         if self.unplugged and self.tcp_connected:
             self.stop_motion(False)
             self.reset_state()
-        if self.mode in _ABORTS and (motion := self.current_motion_id):
-            self.stop_motion(False)
-            self.reset_current_motion_id()
-            self.send_state()
-            BaseCommand.send_response(self._tcp_socket, RobotCommand.kMove, motion, _ABORTS[self.mode])
         super().process_commands()
-
-    @property
-    def robot_state(self) -> Any:
-        if self.mode is None:
-            return super().robot_state
-        errors = [self.mode == RobotMode.kReflex and index == _CARTESIAN_REFLEX for index in range(41)]
-        return super().robot_state.replace(robot_mode=self.mode, errors=errors, reflex_reason=errors)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from ocr_rt.geometry import Pose
 from ocr_rt.rig import FRANKA_HAND
 from ocr_rt.sim.world import World  # before franky_sim, which imports MuJoCo
 
+import mujoco  # isort: skip
 from franky_sim.franka_robot_state import FrankaRobotState  # isort: skip
 
 _ARM = slice(0, 7)
@@ -25,7 +26,9 @@ class ServedArm:
         self._world, self._model, self._data = world, world.model, world.data
         self._servos = world.model.actuator_gainprm[_ARM].copy(), world.model.actuator_biasprm[_ARM].copy()
         self._torques: Sequence[float] | None = None
+        self._load = 0.0  # kg that the controller has been told of, and bears
         self._site, self._matrix = world.model.site("tool").id, np.eye(4)
+        self._hand = world.model.body("hand").id
         tool = tuple(Pose.from_vector(FRANKA_HAND).matrix.T.ravel())
         identity = tuple(np.eye(4).ravel())
         self._rest = FrankaRobotState(
@@ -52,15 +55,39 @@ class ServedArm:
     def torque_control(self, torques: np.ndarray, has_new_command: bool = True) -> None:
         if self._torques is None:
             self._model.actuator_gainprm[_ARM] = self._model.actuator_biasprm[_ARM] = 0
-        self._data.qfrc_applied[_ARM], self._torques = torques, torques.tolist()
+        self._data.qfrc_applied[_ARM] = torques + self._load_torques() if self._load else torques
+        self._torques = torques.tolist()
 
     def joint_position_control(self, joints: np.ndarray, has_new_command: bool = True) -> None:
         if self._torques is not None:
             self._model.actuator_gainprm[_ARM], self._model.actuator_biasprm[_ARM] = self._servos
             self._data.ctrl[_ARM], self._data.qfrc_applied[_ARM], self._torques = self._data.qpos[_ARM], 0, None
 
-    def set_load(self, *_: object) -> None:
-        """It carries none."""
+    def set_load(self, mass: float, *_: object) -> None:
+        self._load = mass
+
+    def external_torques(self) -> np.ndarray:
+        """(7), in Nm: what the controller's model does not explain. That is contacts, a push, and a wrong load."""
+        data = self._data
+        friction = data.efc_force[data.ne :][_ARM]
+        torques = data.qfrc_constraint[_ARM] - friction
+        push = data.xfrc_applied[self._hand]
+        if self._load or push.any():
+            torques += self._jacobian().T @ push + self._load_torques()
+        return torques
+
+    def wrench_of(self, torques: np.ndarray) -> np.ndarray:
+        """(6), in N and Nm at the tool, along the base's axes."""
+        jacobian = self._jacobian()
+        return np.linalg.solve(jacobian @ jacobian.T, jacobian @ torques)
+
+    def _load_torques(self) -> np.ndarray:
+        return self._jacobian()[2] * self._load * -self._model.opt.gravity[2]
+
+    def _jacobian(self) -> np.ndarray:
+        jacobian = np.zeros((6, self._model.nv))
+        mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._site)
+        return jacobian[:, _ARM]
 
     def _set_server(self, _: object) -> None:
         """The servers introduce themselves."""

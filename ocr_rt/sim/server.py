@@ -10,36 +10,16 @@ from typing import Any
 from ocr_rt.errors import OcrError, UsageError
 from ocr_rt.robots.franka.refusals import is_loopback
 from ocr_rt.sim.camera import view_spec
+from ocr_rt.sim.protocol import Protocol
 from ocr_rt.sim.remote import LONGEST, PORT
 from ocr_rt.sim.served_arm import ServedArm
 from ocr_rt.sim.world import EVALUATION, World
 from ocr_rt.terminal import say
 
 import mujoco  # isort: skip
-from franky_sim.franka_robot_server import FrankaRobotServer  # isort: skip
 
 STEP = 0.001  # s
-_WAIT, _POLL = 0.05, 0.0001  # s, for a controller's answer
 _CATCH_UP = 0.02  # s
-
-
-class Protocol(FrankaRobotServer):
-    """Its time waits for the controller, which shares a busy machine with it, and not a real-time one."""
-
-    answered = True
-
-    def process_commands(self) -> None:
-        end = time.monotonic() + _WAIT
-        self._process_udp_commands()
-        while self.current_motion_id and not self.answered and time.monotonic() < end:
-            time.sleep(_POLL)
-            self._process_udp_commands()
-        super().process_commands()
-        self.answered = False
-
-    def _handle_udp_command(self, command: bytes) -> None:
-        self.answered = True
-        super()._handle_udp_command(command)
 
 
 class SceneServer:
@@ -62,6 +42,7 @@ class SceneServer:
             self.protocol.process_commands()
         self.world.robot.move_fingers(STEP)
         mujoco.mj_step(self.world.model, self.world.data)
+        self.protocol.detect_collision()
         with suppress(ConnectionError):
             self.protocol.send_state()
         with suppress(BlockingIOError, ValueError, KeyError, TypeError):

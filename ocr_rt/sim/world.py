@@ -16,6 +16,7 @@ from ocr_rt.sim.tasks import TASKS
 DEMONSTRATION, EVALUATION = 0, 1
 _SERVO_PERIOD = 0.02  # s
 _START = np.array([[0.36, -0.1, 0.27], [0.48, 0.1, 0.33]])  # where the tool begins: low and high
+_FINGERTIPS = 0.008  # m: the tool's height when they touch the table
 _DISTURB_AFTER = 0.3  # s
 
 
@@ -42,6 +43,7 @@ class World:
             sim_task=task,
             flange_from_tool=FRANKA_HAND,
             limits=self.robot.limits,
+            table_height=_FINGERTIPS,
             home=tuple(pointing_down(_START.mean(axis=0), 0.0).vector),
             cameras=tuple(camera.spec for camera in self.cameras.values()),
         )
@@ -126,4 +128,4 @@ def _add_room(spec: mujoco.MjSpec) -> None:
     room.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=[-0.3, 0.5, -1], diffuse=[0.45] * 3)
     room.add_geom(name="table", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[2, 2, 1], rgba=[0.6, 0.46, 0.32, 1])
     wall = {"size": [0.01, 2, 1], "pos": [-0.35, 0, 1], "rgba": [0.55, 0.58, 0.6, 1]}
-    room.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, contype=0, conaffinity=0, **wall)
+    room.add_geom(name="wall", type=mujoco.mjtGeom.mjGEOM_BOX, contype=0, conaffinity=0, **wall)

@@ -18,6 +18,7 @@ PoseVector = tuple[float, float, float, float, float, float, float]  # x, y, z, 
 
 FRANKA_HAND: PoseVector = (0.0, 0.0, 0.1034, 0.0, 0.0, -0.3826834, 0.9238795)  # between its fingertips
 LEAST_GRIP_FORCE = 30.0  # N; the Franka Hand takes a lower one without complaint, and grips with this
+COLLISION_MARGIN = 10.0  # N over the force limit, at which the robot's own reflex stops it
 FISHEYE = "kannala_brandt4"
 HUMAN = "human"  # the robot of a plan that was learned from a hand
 _SAME_DISTANCE, _SAME_ANGLE = 0.001, 0.005  # m, rad

@@ -124,6 +124,13 @@ def test_a_target_just_outside_the_workspace_is_brought_inside():
     assert arm.closed and arm.path[:, 2].min() == pytest.approx(0)
 
 
+@pytest.mark.parametrize(("short", "closes"), [(0.012, True), (0.03, False)])
+def test_a_tool_that_is_stopped_just_short_of_its_keyframe_has_arrived(short, closes):
+    arm = IdealArm(blocked=True)
+    drive(arm, lambda _: go((0.5, 0, 0.3 - short, True)))
+    assert arm.closed == closes
+
+
 def test_a_blocked_arm_is_not_pulled_ever_harder():
     arm = IdealArm(blocked=True)
     drive(arm, lambda _: go((1, 0, 0.3, True)))

@@ -1,25 +1,18 @@
 """The Franka driver, over libfranka's protocol: the demo's task, the fault table, and streamed targets."""
 
-import subprocess
-import sys
 from pathlib import Path
 
-from ocr_rt.sim.remote import RemoteScene
+from ocr_rt.rig import COLLISION_MARGIN
 
 from . import Bench, Checks, Row, at_least, at_most
 
 
 def checks(bench: Bench, plan: Path) -> Checks:
     def served() -> list[Row]:
-        from ..arm.server import until
-
-        with subprocess.Popen([sys.executable, "-m", "ocr_rt", "sim", "serve"]) as server:
-            try:
-                until(lambda: RemoteScene.find("127.0.0.1"))
-                options = "--robot", "franka:127.0.0.1", "--rate", 10, "--episodes", 10, "--seed", 11, "--yes"
-                return [at_least("of 10 layouts", bench.report("served", "--engine", plan, *options)["successes"], 8)]
-            finally:
-                server.terminate()
+        rows = bench.printed(
+            "conditions", "bench.arm.conditions", "--engine", plan, "--episodes", 10, "--seed", 11, "--json"
+        )
+        return [at_least(f"{name}: of 10 layouts", row["successes"], 9) for name, row in rows.items()]
 
     def faults() -> list[Row]:
         rows = bench.printed("faults", "bench.arm.faults", "--engine", plan, "--json")
@@ -33,6 +26,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
         limits = {"speed": "speed", "turn rate": "turn_rate", "steady force": "force"}
         return [
             at_most("reflexes", len(measured["reflexes"]), 0),
+            at_most("impact force", measured["impact force"], measured["limits"]["force"] + COLLISION_MARGIN),
             at_least("times blocked", measured["blocked"], 1),
             *(at_most(name, measured[name], measured["limits"][limit]) for name, limit in limits.items()),
         ]

@@ -45,7 +45,7 @@ class Guard:
         _require_finite(tool, "The robot's state")
         stepped = (self._commanded or tool).towards(target.base_from_tool, self._step, self._turn)
         self._commanded = tool.towards(stepped, self._step + MAX_LEAD, np.pi)
-        return Waypoint(self._commanded, target.gripper_closed)
+        return replace(target, base_from_tool=self._commanded)
 
 
 def _require_finite(pose: Pose, subject: str) -> None:

@@ -9,6 +9,7 @@ from ocr_rt.geometry import Pose
 class Waypoint:
     base_from_tool: Pose
     gripper_closed: bool  # the gripper's state once the tool has arrived
+    descends_to: float | None = None  # m: the lowest that the motion will go, where that is known
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import franky
 from ocr_rt.errors import Hold, OcrError, RobotError
 from ocr_rt.robots.franka.arm import Arm
 from ocr_rt.robots.franka.hand import Hand
-from ocr_rt.robots.franka.link import Connect, Link, Report, Start, Target
+from ocr_rt.robots.franka.link import Connect, Link, Ready, Report, Start, Target
 from ocr_rt.robots.franka.refusals import INSTALLING
 
 PERIOD = 0.01  # s
@@ -52,20 +52,21 @@ class Driver:
         if isinstance(message, Start):
             self._stop()
             self._started, self._fault = message.number, None
+            self._hand.take_stock()
             self._arm.start(message.recover, message.guided)
             self._expires = time.monotonic() + _FIRST_TARGET
         elif not isinstance(message, Target):
             self._stop()
         elif self._arm.running:
-            self._arm.aim(message.waypoint.base_from_tool)
-            self._hand.wanted, self._expires = message.waypoint.gripper_closed, message.expires
+            self._arm.aim(message.waypoint)
+            self._hand.command(message.waypoint.gripper_closed)
+            self._expires = message.expires
 
     def _step(self, _: object) -> None:
-        if self._hand.error:
-            raise self._hand.error
+        self._hand.raise_failure()
         if self._arm.running and time.monotonic() > self._expires:
             raise Hold("The policy stalled: no new target came in time. The arm was stopped.")
-        self._arm.step(PERIOD)
+        self._arm.step()
 
     def _guarded(self, action: Callable[[object], None], message: object) -> None:
         try:
@@ -99,7 +100,8 @@ def explained(error: Exception) -> OcrError:
     if "user stop" in words.lower():
         return Hold(f"The robot's user stop is pressed ({words}).")
     if isinstance(error, franky.ControlException):
-        return Hold(f"The robot stopped itself{' with a reflex' * ('reflex' in words)} ({words}).")
+        how = " with a reflex" if "reflex" in words else ""
+        return Hold(f"The robot stopped itself{how} ({words}).")
     return RobotError(f"The robot refused: {words}. Unlock its brakes and activate FCI in Desk.")
 
 
@@ -107,6 +109,7 @@ def main() -> None:
     for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
         signal.signal(number, lambda *_: sys.exit(1))
     link = Link(socket.socket(fileno=int(sys.argv[1])))
+    link.send(Ready())
     try:
         if isinstance(request := link.receive(), Connect):
             Driver(link, request).run()

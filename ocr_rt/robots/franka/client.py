@@ -18,7 +18,7 @@ from ocr_rt.rig import Limits, PoseVector, Rig, same_pose
 from ocr_rt.robots.franka.link import Connect, Link, Report, Start, Stop, Target
 from ocr_rt.robots.franka.refusals import INSTALLING, is_loopback
 
-_CONNECTING, _STARTING, _SILENCE = 3.5, 5.0, 0.5  # s
+_LOADING, _CONNECTING, _STARTING, _SILENCE = 60.0, 3.5, 5.0, 0.5  # s
 _HISTORY = 100  # reports: a second's
 
 
@@ -39,10 +39,12 @@ class Franka:
             self._child = subprocess.Popen(
                 command, pass_fds=[theirs.fileno()], start_new_session=True, stdin=subprocess.DEVNULL
             )
-        self._link, self._news = Link(ours), threading.Condition()
+        self._link, self._news, self._loaded = Link(ours), threading.Condition(), threading.Event()
         self._link.send(Connect(host, rig, real_time=rig is not None and not is_loopback(host)))
         threading.Thread(target=self._listen, daemon=True).start()
         try:
+            if not self._loaded.wait(_LOADING):
+                raise RobotError(f"The robot's process did not load in {_LOADING:g} s. This computer is too busy.")
             silence = f"No Franka answers at {host}. Check the cable and the address, and activate FCI in Desk."
             self.flange_from_tool = cast(PoseVector, self._await(lambda _: True, _CONNECTING, silence).flange_from_tool)
         except BaseException:
@@ -86,6 +88,8 @@ class Franka:
         self._link.connection.close()
 
     def _listen(self) -> None:
+        self._link.receive()  # Ready
+        self._loaded.set()
         while isinstance(report := self._link.receive(), Report):
             self._add(report)
         last = self._reports[-1].fault if self._reports else None

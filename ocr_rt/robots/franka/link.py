@@ -13,6 +13,11 @@ _LONGEST = 1 << 16  # bytes
 
 
 @dataclass(frozen=True)
+class Ready:
+    """The child has loaded its libraries. Any wait from here on is for the robot."""
+
+
+@dataclass(frozen=True)
 class Connect:
     host: str
     rig: Rig | None  # None only reads

@@ -1,7 +1,8 @@
 """`ocr-rt calibrate hand-eye`: where a camera is, on the hand or in the base's frame."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -13,16 +14,17 @@ from ocr_rt.cameras.devices import open_device
 from ocr_rt.control.operator import ENTER, Operator, at_terminal
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.geometry import Pose
+from ocr_rt.observation import RobotState
 from ocr_rt.rig import CameraSpec, Rig
 from ocr_rt.rig_file import read_rig, store_camera_pose
 from ocr_rt.robots.franka.client import Franka
-from ocr_rt.robots.robot import Robot
 from ocr_rt.stations.assemble import require_host
 from ocr_rt.storage.files import require_unprotected, write_bytes
 from ocr_rt.terminal import progress, say
 
 from . import captures
 from .boards import Board, parse_board
+from .reading import read_once
 from .solver import Solution, View, solve
 
 MOUNTS = {"eye-in-hand": "tool", "eye-to-hand": "base"}
@@ -85,23 +87,29 @@ def _capture_live(folder: Path, board: Board, host: str, rig: Rig, stored: Camer
     with at_terminal() as operator:
         operator.require("to capture each view")
         camera, spec = open_device(stored.device, stored.name, (stored.width, stored.height), with_depth=False)
-        with closing(camera), closing(Franka(host, None)) as franka:
-            franka.require_tool(rig.flange_from_tool, "the rig's")
+        with closing(camera):
+            with closing(Franka(host, None)) as franka:
+                franka.require_tool(rig.flange_from_tool, "the rig's")
             if not (folder / captures.CAMERA).exists():
                 if spec.intrinsics is None:
                     raise UsageError(f"{spec.device} does not know its lens. Put its {captures.CAMERA} in {folder}.")
                 captures.write_lens(folder, spec)
-            capture(folder, board, camera, franka, operator)
+            capture(folder, board, camera, partial(read_once, host, Franka.state), operator)
 
 
-def capture(folder: Path, board: Board, camera: Camera, robot: Robot, operator: Operator) -> None:
+def capture(
+    folder: Path, board: Board, camera: Camera, read: Callable[[], RobotState | None], operator: Operator
+) -> None:
     """Adds to the folder. The robot is only read."""
     poses = captures.read_poses(folder) if (folder / captures.POSES).exists() else {}
     keys = {ENTER: "capture", "d": "done"}
     while operator.ask(f"{len(poses)} views. Guide the arm to a new place and tilt, and let go.", keys) == ENTER:
-        if (frame := camera.newest()) is None:
+        state, frame = read(), camera.newest()
+        if frame is None:
             return
-        if np.abs((state := robot.state(frame.time)).joint_speeds).max() > _STILL:
+        if state is None:
+            continue
+        if np.abs(state.joint_speeds).max() > _STILL:
             say("The arm is still moving.")
         elif board(cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)) is None:
             say("The board is not found.")

@@ -16,6 +16,8 @@ from ocr_rt.robots.franka.client import Franka
 from ocr_rt.stations.assemble import require_host
 from ocr_rt.terminal import say
 
+from .reading import read_once
+
 _ABOVE_TABLE = 0.003  # m that the tool keeps
 
 
@@ -24,26 +26,28 @@ def make_rig(output: Path, robot: str, devices: Sequence[str]) -> None:
         raise UsageError(f"{output} exists, or its folder does not. Edit it, or choose another name.")
     with at_terminal() as operator:
         operator.require("to guide you through it")
-        with closing(Franka(require_host(robot), None)) as franka:
-            cameras = tuple(_camera(operator, device, index) for index, device in enumerate(devices))
-            model = {"f": "fr3", "p": "panda"}[operator.ask("Which robot is it?", {"f": "FR3", "p": "Panda"})]
+        host = require_host(robot)
+        with closing(Franka(host, None)) as franka:
+            tool = franka.flange_from_tool
+        cameras = tuple(_camera(operator, device, index) for index, device in enumerate(devices))
+        model = {"f": "fr3", "p": "panda"}[operator.ask("Which robot is it?", {"f": "FR3", "p": "Panda"})]
 
-            def place(where: str, *more: tuple[str, str]) -> Pose | None:
-                key = operator.ask(f"Guide the tool {where}, and let go.", dict([(ENTER, "there"), *more]))
-                return franka.state().base_from_tool if key == ENTER else None
+        def place(where: str, *more: tuple[str, str]) -> Pose | None:
+            while operator.ask(f"Guide the tool {where}, and let go.", dict([(ENTER, "there"), *more])) == ENTER:
+                if state := read_once(host, Franka.state):
+                    return state.base_from_tool
+            return None
 
-            poses = [place("until it touches the table"), place("to where demonstrations should start")]
-            edge = "to a corner of the space that it may use, high or low"
-            poses += [place(edge), place("to the opposite corner")]
-            while corner := place("to any further corner", ("d", "done")):
-                poses.append(corner)
+        poses = [place("until it touches the table"), place("to where demonstrations should start")]
+        poses += [place("to a corner of the space that it may use, high or low"), place("to the opposite corner")]
+        while corner := place("to any further corner", ("d", "done")):
+            poses.append(corner)
     table, home, *_ = points = [pose for pose in poses if pose]
     positions, height = np.array([pose.position for pose in points]), float(table.position[2])
     low, high = positions.min(axis=0), positions.max(axis=0)
     if home.position[2] < height + _ABOVE_TABLE:
         raise UsageError("The start is no higher than the table, so nothing was written. Begin again.")
     limits = Limits(workspace=Workspace(low=(low[0], low[1], height + _ABOVE_TABLE), high=tuple(high)))
-    tool = franka.flange_from_tool
     write_rig(
         output,
         Rig(

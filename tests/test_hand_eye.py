@@ -151,8 +151,8 @@ def test_live_capture_keeps_only_still_views_that_show_the_board(folder, tmp_pat
     board, moving = cv2.imread(str(image)), RobotState(pose, 0, False, joint_speeds=np.ones(7))
     frames, keys = iter([board, 0 * board, board]), iter("\n\n\nd")
     states = iter([moving, *[RobotState(pose, 0, False)] * 2])
-    camera, robot = SimpleNamespace(newest=lambda: Frame(next(frames))), SimpleNamespace(state=lambda at: next(states))
-    capture(tmp_path, parse_board(CHARUCO), camera, robot, SimpleNamespace(ask=lambda *_: next(keys)))
+    camera = SimpleNamespace(newest=lambda: Frame(next(frames)))
+    capture(tmp_path, parse_board(CHARUCO), camera, lambda: next(states), SimpleNamespace(ask=lambda *_: next(keys)))
     ((kept, there),) = captures.read_poses(tmp_path).items()
     assert np.array_equal(cv2.imread(str(kept))[..., ::-1], board) and there.distance(pose) == 0
 

@@ -56,6 +56,7 @@ class Habits(Record):
     longest_episode: PositiveFloat  # s
     narrowest_grip: float  # m
     longest_unseen: tuple[PositiveFloat, ...]  # s, for each object
+    seen_at_start: tuple[bool, ...] = ()  # for each, whether most demonstrations begin with it in view; by default, yes
 
 
 class PolicySpec(Record):

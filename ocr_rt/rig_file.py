@@ -214,7 +214,7 @@ def store_camera_pose(path: Path, camera: str, mount: str, pose: PoseVector) -> 
     _save(path, "".join([*lines[: start + 1], section, *lines[end:]]))
 
 
-def _as_text(value: str | float | tuple[float, ...]) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     parts = value if isinstance(value, tuple) else (value,)

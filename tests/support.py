@@ -8,7 +8,10 @@ import re
 import select
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -19,6 +22,7 @@ import torch
 from onnx.numpy_helper import from_array
 
 from ocr_rt.control.loop import Loop
+from ocr_rt.control.operator import QUIET, READING, at_terminal
 from ocr_rt.engines.select import open_backend
 from ocr_rt.episodes.video import COLOUR, Video, write_video
 from ocr_rt.export.demo import _shipped_weights
@@ -114,6 +118,7 @@ class Terminal:
         self._process = subprocess.Popen(
             command(*arguments), stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
         )
+        self._last_key_time = 0
         self._unread = ""
         os.close(theirs)
 
@@ -125,11 +130,20 @@ class Terminal:
         self._process.wait()
         os.close(self._ours)
 
-    def answer(self, pattern, keys):
+    def expect(self, pattern):
         while not (found := re.search(pattern, self._unread, re.DOTALL)):
             assert self._read(), f"no {pattern!r} in: {self._unread}"
         self._unread = self._unread[found.end() :]
+
+    def press(self, keys):
         os.write(self._ours, keys.encode())
+        self._last_key_time = time.monotonic()
+
+    def answer(self, pattern, keys):
+        """Having read the question."""
+        self.expect(pattern)
+        time.sleep(max(READING, self._last_key_time + QUIET - time.monotonic()) + 0.15)
+        self.press(keys)
 
     def finish(self, status):
         while self._read():
@@ -146,6 +160,15 @@ class Terminal:
             return ""
         self._unread += text
         return text
+
+
+@contextmanager
+def listening():
+    """An operator in this process; with the keyboard's end of the terminal, and the program's."""
+    keyboard, terminal = pty.openpty()
+    with os.fdopen(terminal) as stdin, patch("sys.stdin", stdin), at_terminal() as operator:
+        yield operator, keyboard, terminal
+    os.close(keyboard)
 
 
 def lighten(path, task="rubbish-in-bin"):

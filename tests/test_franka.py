@@ -1,29 +1,41 @@
 """A Franka, through the real libfranka, against the served scene on loopback."""
 
 import json
+import os
+import shutil
 import socket
 import struct
 import subprocess
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
+from pathlib import Path
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
-from support import Terminal, command, pose, succeeds
+from support import Terminal, command, listening, pose, succeeds
 
-from bench.arm.server import RobotMode, serving, until
+from bench.arm.server import serving, until
 from ocr_rt.control.clock import WallClock
-from ocr_rt.control.loop import Loop
+from ocr_rt.control.loop import Finished, Loop
+from ocr_rt.control.operator import ENTER, GO
 from ocr_rt.episodes.recording import states_of
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import Hold, RobotError, UsageError
+from ocr_rt.export.training.train import train
+from ocr_rt.observation import Frame
 from ocr_rt.plan import read_plan
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
-from ocr_rt.rig import FRANKA_HAND, Limits, Workspace
+from ocr_rt.rig import COLLISION_MARGIN, FRANKA_HAND, Limits, Workspace
 from ocr_rt.rig_file import read_rig, write_rig
 from ocr_rt.robots.franka import refusals
+from ocr_rt.robots.franka.arm import PYTHON_PRIORITY
 from ocr_rt.robots.franka.client import Franka
+from ocr_rt.sim.protocol import RobotMode
+from ocr_rt.stations.arm import ArmStation
+from ocr_rt.stations.station import Brief
 
 DEFAULTS = Limits(workspace=Workspace(low=(0.2, -0.5, -0.2), high=(1.2, 0.5, 0.7)))
 
@@ -51,7 +63,7 @@ def fails(*arguments):
     return result.stderr
 
 
-def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_source(demo_plan, server, host, tmp_path):
+def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_source(light_plan, server, host, tmp_path):
     options = (
         "--robot",
         f"franka:{host}",
@@ -63,7 +75,7 @@ def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_sourc
         "--report",
         tmp_path / "r.json",
     )
-    said = succeeds("run", "--engine", demo_plan, *options).stderr
+    said = succeeds("run", "--engine", light_plan, *options).stderr
     report = json.loads((tmp_path / "r.json").read_text())
     assert (report["successes"], report["clock"]) == (1, "wall"), said
     assert report["age_ms"]["p50"] > report["latency_ms"]["p50"] and "PEOPLE ARE NOT DETECTED" in said
@@ -131,22 +143,22 @@ def test_states_are_paired_with_frames_by_time(franka):
     assert franka.state(ticks[0][0]).base_from_tool.distance(franka.state().base_from_tool) > 0.01
 
 
-def test_nothing_moves_with_no_terminal_no_consent_a_dry_run_or_another_tool(
-    demo_plan, light_plan, server, host, tmp_path
-):
+def test_nothing_moves_with_no_terminal_no_consent_a_dry_run_or_another_tool(light_plan, server, host, tmp_path):
     run = "run", "--engine", light_plan, "--robot", f"franka:{host}"
     assert "There is no terminal" in fails(*run)
     with Terminal(*run) as terminal:
-        terminal.answer("PEOPLE ARE NOT DETECTED.*Move the arm", "n")
+        terminal.answer("PEOPLE ARE NOT DETECTED.*Move the arm", "q")
         assert "The arm was not moved" in terminal.finish(1)
-    with Terminal("run", "--engine", demo_plan, *run[3:], "--dry-run") as terminal:
-        terminal.answer(r"target 0\.\d+, ", " ")
+    with Terminal(*run, "--dry-run") as terminal:
+        terminal.expect(r"target 0\.\d+, ")
+        terminal.press(" ")
         assert "Episode 1 of 1: ended" in terminal.finish(0)
 
     longer = server.world.rig.model_copy(update={"flange_from_tool": (0, 0, 0.2, *FRANKA_HAND[3:])})
     write_rig(tmp_path / "rig.ini", longer)
     assert "another tool frame" in fails(*run, "--yes", "--rig", tmp_path / "rig.ini", "--camera", "sim")
     assert "The robot's tool frame is" in fails(*run, "--dry-run", "--rig", tmp_path / "rig.ini", "--camera", "sim")
+    assert "far from the demonstrations' 10 Hz" in fails(*run, "--yes", "--rate", 0.2)
     assert "has drifted" in fails(*run, "--yes", "--camera", "sim:side")
     assert not server.protocol.starts
 
@@ -172,20 +184,25 @@ def test_with_no_robot_no_rig_or_another_protocol_the_error_says_so(light_plan, 
 def test_a_person_records_with_keep_redo_and_discard(server, host, tmp_path):
     options = "-o", tmp_path / "demos", "--robot", f"franka:{host}", "--episodes", 2, "--rate", 5
     with Terminal("record", *options) as terminal:
-        terminal.answer("Move the arm", "y")
-        for verdict in "rk":
-            terminal.answer("Recording episode 1 of 2", "")
+        terminal.answer("Move the arm", "g\n")
+        for verdict in "ny":
+            terminal.expect("Recording episode 1 of 2")
             start = server.world.data.site("tool").xpos.copy()
             while server.world.data.site("tool").xpos[0] < start[0] + 0.02:
-                terminal.answer("", "ww")
+                terminal.press("ww")
                 time.sleep(0.1)
-            if verdict == "k":
-                terminal.answer("", " ")
-                terminal.answer("closed on air", "")
-            terminal.answer("", "\n")
-            terminal.answer("keep it", verdict)
-        terminal.answer("Recording episode 2 of 2", "\n")
-        terminal.answer("discard it", "d")
+            if verdict == "y":
+                terminal.press(" ")
+                terminal.expect("closed on air")
+            terminal.press("\n")
+            for _ in range(10):  # a driving key is still held
+                time.sleep(0.03)
+                terminal.press("d")
+            terminal.answer("Keep it", verdict + "\n")
+            terminal.answer("stand clear", "g\n")
+        terminal.expect("Recording episode 2 of 2")
+        terminal.press("\n")
+        terminal.answer("discard it", "x\n")
         assert "holds 1 episodes" in terminal.finish(0)
     (episode,) = open_source(tmp_path / "demos").episodes.values()
     first, *_, last = states_of(episode.columns())
@@ -193,14 +210,160 @@ def test_a_person_records_with_keep_redo_and_discard(server, host, tmp_path):
     assert (first.gripper_closed, last.gripper_closed) == (False, True)
 
 
-def test_a_guided_arm_gives_way_to_a_hand(server, host):
+def test_a_habit_does_not_start_the_next_episode_and_any_key_stops_the_arm(light_plan, server, host):
+    with Terminal("run", "--engine", light_plan, "--robot", f"franka:{host}", "--episodes", 2, "--yes") as terminal:
+        until(lambda: server.protocol.current_motion_id and len(server.protocol.starts) == 3)  # the policy's own
+        terminal.press("\x1a")  # Ctrl-Z
+        terminal.answer("Did it succeed", "y")
+        for pause in 0.15, 1.0:
+            time.sleep(pause)
+            terminal.press("\n")
+        terminal.answer("episode 2 of 2, and stand clear", "q\n")
+        assert "1 of 1 episodes succeeded" in terminal.finish(0)
+    assert len(server.protocol.starts) == 3
+
+
+def test_a_key_stops_the_arm_between_two_ticks(franka, server):
+    def press_after_the_first(tick):
+        until(lambda: server.protocol.current_motion_id)
+        os.write(keyboard, b" ")
+        until(lambda: not server.protocol.current_motion_id, 4)  # before the next tick, and before the target expires
+        raise Finished
+
+    with listening() as (operator, keyboard, _):
+        operator.alarm = franka.stop
+        way = Waypoints((Waypoint(pose(0.6, 0, 0.3), False),), True)
+        assert not Loop({}, franka, WallClock(), 0.2).run(lambda _: way, press_after_the_first)
+
+
+@pytest.mark.parametrize("episode", [0, 1])
+def test_after_looking_again_at_a_camera_the_operator_is_asked_before_any_motion(franka, server, light_plan, episode):
+    def ask(question, answers):
+        asked.append((list(answers), len(server.protocol.starts)))
+        if ENTER in answers:
+            camera.rgb = seen
+        return "q" if GO in answers and len(asked) > 1 + episode else next(iter(answers))
+
+    plan, asked = read_plan(light_plan), []
+    seen = cv2.imdecode(np.frombuffer(plan.files["policy/view/front.png"], np.uint8), cv2.IMREAD_COLOR)
+    camera = SimpleNamespace(rgb=seen, newest=lambda: Frame(camera.rgb))
+    operator = SimpleNamespace(present=True, ask=ask, pressed=lambda: "")
+    rig = plan.manifest.rig.model_copy(update={"home": None})
+    station = ArmStation({"front": camera}, rig.cameras, franka, rig, operator, dry_run=False, agreed=True)
+    brief = Brief(views=plan.files, episodes=2)
+    if episode:
+        assert station.begin(0, brief)
+    camera.rgb = np.roll(seen, 20, axis=1)
+    with nullcontext() if episode else pytest.raises(UsageError, match="not moved"):
+        assert station.begin(episode, brief) is None
+    (look, before), (last, after) = asked[-2:]
+    assert look == [ENTER, "q"] and last == [GO, "q"] and before == after == len(server.protocol.starts)
+
+
+def test_guiding_begins_only_once_the_operator_has_taken_hold(server, host, tmp_path):
+    with Terminal("record", "-o", tmp_path / "d", "--robot", f"franka:{host}", "--control", "guide") as terminal:
+        terminal.answer("until you are asked to take hold.*Move the arm", "g\n")
+        terminal.expect("Take hold of it")
+        starts = len(server.protocol.starts)
+        terminal.answer("", "q\n")
+        assert "holds 0 episodes" in terminal.finish(0)
+    assert len(server.protocol.starts) == starts
+
+
+def guide(franka, server, force, seconds):
+    """How far the tool moves, in that much of the simulator's time."""
+    data, here, franka.guided = server.world.data, franka.state().base_from_tool, True
+    franka.start()
+    data.body("hand").xfrc_applied[:3], end = force, data.time + seconds
+    until(lambda: franka.command(Waypoint(here, False), 1) or not franka.state() or data.time > end)
+    data.body("hand").xfrc_applied[:3] = 0
+    return franka.state().base_from_tool.position - here.position
+
+
+def test_a_guided_arm_gives_way_to_a_hand_as_far_as_its_workspace(server, host):
+    x, y, _ = server.world.data.site("tool").xpos
+    limits = Limits(workspace=Workspace(low=(x - 0.2, y - 0.2, 0), high=(x + 0.2, y + 0.08, 0.6)))
+    with closing(Franka(host, server.world.rig.model_copy(update={"limits": limits}))) as franka:
+        assert 0.05 < guide(franka, server, (0, 8, 0), 2)[1] < 0.09
+
+
+def test_a_guided_arm_bears_a_small_undeclared_weight_and_stops_under_a_large_one(franka, server):
+    top = franka.state().base_from_tool.position[2]
+    assert guide(franka, server, (0, 0, -0.7 * 9.81), 1)[2] > -0.01
+    with pytest.raises(Hold, match="falling"):
+        guide(franka, server, (0, 0, -2.5 * 9.81), 2)
+    assert server.world.data.site("tool").xpos[2] > top - 0.06
+
+
+def test_a_weight_and_friction_leave_no_steady_error(franka, server):
+    server.world.data.body("hand").xfrc_applied[2] = -9.81
+    server.world.model.dof_frictionloss[:7] *= 2
+    goal = pose(*franka.state().base_from_tool.position + np.array([0.03, 0.03, 0.03]))
+    assert drive(franka, goal, closed=True) and franka.state().base_from_tool.distance(goal) < 0.003
+
+
+def test_a_surface_just_before_the_keyframe_is_met_gently_and_the_gripper_works(franka, server):
+    server.world.data.qpos[9::7] += 2
+    server.world.robot.place(pose(0.5, 0, 0.1))
+    until(lambda: franka.state().base_from_tool.position[2] < 0.11)
+    assert drive(franka, pose(0.5, 0, 0.009 - 0.012), closed=True) and franka.state().gripper_width < 0.01
+    assert 10 < server.protocol.peak_force < DEFAULTS.force + COLLISION_MARGIN
+
+
+def test_the_simulator_trips_at_the_thresholds_which_are_within_each_joints_rating(franka, server):
+    franka.start()
+    assert (server.protocol.torque_thresholds < [87] * 4 + [12] * 3).all()
+    server.world.data.body("hand").xfrc_applied[0] = DEFAULTS.force + COLLISION_MARGIN + 1
+    with pytest.raises(Hold, match="reflex"):
+        until(lambda: not franka.state(), 1.5)
+
+
+def test_a_load_that_was_left_on_the_robot_is_cleared(franka, server):
+    server.protocol.robot.set_load(2.0)
+    assert drive(franka, franka.state().base_from_tool)
+    assert np.abs(server.protocol.robot.external_torques()).max() < 0.1
+
+
+@pytest.mark.parametrize("greatest_width", [0.08, 0.0], ids=["homed", "not homed"])
+def test_fingers_that_are_shut_on_nothing_count_as_closed_and_are_opened(server, host, greatest_width):
+    server.world.robot.finger_goal, server.protocol.gripper_server._max_width = 0, greatest_width
+    until(lambda: server.protocol.robot.hand_width < 0.002)
     with closing(Franka(host, server.world.rig)) as franka:
-        here, franka.guided = franka.state().base_from_tool, True
-        server.world.data.body("hand").xfrc_applied[1] = 8
-        franka.start()
-        until(
-            lambda: franka.command(Waypoint(here, False), 1) or franka.state().base_from_tool.distance(here) > 0.05, 10
-        )
+        assert franka.state().gripper_closed
+        assert drive(franka, franka.state().base_from_tool, closed=False)
+    assert server.protocol.robot.hand_width > 0.075
+
+
+def test_a_failed_grasp_is_a_hold_that_names_the_hand_and_can_be_resumed(franka, server, monkeypatch):
+    def fail(width, speed, force, inner, outer, *reply):
+        grasp(0.07, speed, force, -1, -1, *reply)
+        server.world.robot.finger_goal = 0.04
+
+    def operator(hold):
+        holds.append(str(hold))
+        monkeypatch.undo()
+
+    holds, grasp = [], server.protocol.gripper_server.start_grasp
+    monkeypatch.setattr(server.protocol.gripper_server, "start_grasp", fail)
+    assert drive(franka, franka.state().base_from_tool, closed=True, on_hold=operator)
+    assert len(holds) == 1 and "Hand failed to grasp" in holds[0] and franka.state().gripper_width < 0.01
+
+
+def test_only_the_control_thread_has_the_highest_priority(franka):
+    franka.start()
+    threads = [int(path.name) for path in Path(f"/proc/{franka._child.pid}/task").iterdir()]
+    priorities = sorted(os.sched_getparam(thread).sched_priority for thread in threads)
+    if not priorities[-1]:
+        pytest.skip("this account has no real-time scheduling")
+    assert priorities[-1] == 99 and priorities[-2] == PYTHON_PRIORITY
+
+
+def test_a_process_that_is_slow_to_load_is_not_taken_for_a_missing_robot(server, host, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import time; time.sleep(1.5)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr("ocr_rt.robots.franka.client._CONNECTING", 1.5)
+    with closing(Franka(host, None)) as franka:
+        assert not franka.state().gripper_closed
 
 
 def test_the_rig_file_is_made_by_guiding_and_moves_nothing(server, host, recording, tmp_path):
@@ -209,14 +372,14 @@ def test_the_rig_file_is_made_by_guiding_and_moves_nothing(server, host, recordi
     with Terminal(
         "calibrate", "rig", "-o", tmp_path / "rig.ini", "--robot", f"franka:{host}", "--camera", recording
     ) as terminal:
-        terminal.answer("fixed to", "t")
-        terminal.answer("Which robot", "f")
+        terminal.answer("fixed to", "t\n")
+        terminal.answer("Which robot", "f\n")
         for place in places:
-            terminal.answer("Guide the tool", "")
+            terminal.expect("Guide the tool")
+            until(lambda: not server.protocol.tcp_connected, 2)  # an FR3 would pause the connection
             world.robot.place(pose(*place))
-            time.sleep(0.3)
             terminal.answer("", "\n")
-        terminal.answer("any further corner", "d")
+        terminal.answer("any further corner", "d\n")
         terminal.finish(0)
     rig = read_rig(tmp_path / "rig.ini")
     np.testing.assert_allclose(
@@ -243,6 +406,15 @@ def test_off_loopback_the_refusals_come_from_the_check_itself(light_plan, change
     refusals.require_fit("192.0.2.1", rig, rig, ["realsense"])
     with pytest.raises((UsageError, RobotError), match=message):
         refusals.require_fit("192.0.2.1", rig, rig.model_copy(update=change), cameras)
+
+
+def test_a_policy_that_is_no_better_than_standing_still_is_named_and_moves_no_franka(
+    light_plan, recording, tmp_path, capfd
+):
+    train([recording], plan := shutil.copy(light_plan, tmp_path / "a.plan"), actions="steps", exclude="1", steps=1)
+    assert "NO BETTER THAN STANDING STILL" in capfd.readouterr().err
+    with pytest.raises(RobotError, match="no better than standing still"):
+        refusals.require_fit_policy(read_plan(plan).manifest.policy, None)
 
 
 def test_only_a_loopback_address_is_spared_real_time_scheduling(tmp_path, monkeypatch):

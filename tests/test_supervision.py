@@ -1,25 +1,31 @@
 """The checks that hold a real arm to its demonstrations, the flight log, and a person's controls."""
 
 import json
+from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 from pyspacemouse import SpaceMouseState
+from scipy.spatial.transform import Rotation
 from support import pose
 
 from ocr_rt.control import view_check
 from ocr_rt.control.loop import Tick
 from ocr_rt.control.supervisor import Supervisor
+from ocr_rt.control.table_check import table_drift
 from ocr_rt.control.teleoperation import Teleoperation, keyboard, spacemouse_device
 from ocr_rt.episodes import flight_log
 from ocr_rt.episodes.source import open_source
-from ocr_rt.errors import Doubt, SourceError
-from ocr_rt.observation import Frame, Observation, RobotState
+from ocr_rt.errors import CameraError, Doubt, SourceError
+from ocr_rt.geometry import Pose
+from ocr_rt.observation import Frame, Observation, RobotState, placed
 from ocr_rt.plan import read_plan
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
-from ocr_rt.sim.world import EVALUATION
+from ocr_rt.sim.world import EVALUATION, World
+from ocr_rt.stations.camera_check import CameraCheck
 
 
 @pytest.fixture
@@ -30,8 +36,7 @@ def watch(light_plan):
     def check(now, x=0.5, seen=(1, 1), at=0.5, width=0.08, closed=False, moving=False):
         answer = Waypoints((Waypoint(pose(x, 0, 0.1), True),), False)
         where = np.outer(seen, [at] * 9 + [1])[None]
-        supervisor.check(where, answer, RobotState(pose(0.4, 0, 0.3), width, closed, moving), now)
-        return True
+        return supervisor.allows(where, answer, RobotState(pose(0.4, 0, 0.3), width, closed, moving), now)
 
     return check
 
@@ -40,6 +45,13 @@ def test_an_object_may_be_lost_only_as_long_as_in_the_demonstrations(watch):
     assert watch(0) and watch(0.9, seen=(0, 1)) and watch(1.0) and watch(1.4, seen=(1, 0))
     with pytest.raises(Doubt, match=r"'bin' has been lost for 0\.6 s"):
         watch(1.6, seen=(1, 0))
+
+
+def test_nothing_is_commanded_until_each_object_has_been_seen(watch):
+    assert not watch(0, seen=(0, 1)) and not watch(0.4, seen=(0, 1))
+    with pytest.raises(Doubt, match="'rubbish' is not in view"):
+        watch(0.6, seen=(0, 1))
+    assert watch(0.7) and watch(0.8, seen=(0, 1))
 
 
 def test_a_target_may_jump_only_when_an_object_moves_or_the_gripper_changes(watch):
@@ -71,6 +83,30 @@ def test_a_view_passes_in_a_new_layout_and_other_light_but_not_once_it_has_drift
     assert "+16 pixels in x and +0 in y" in view_check.drift(view, shifted(16, 0))
     assert view_check.drift(view, shifted(0, -10)) and view_check.drift(view, rgb[::-1])
     assert cv2.imdecode(np.frombuffer(view_check.overlay(view, rgb), np.uint8), cv2.IMREAD_COLOR).shape == rgb.shape
+
+
+def test_a_view_with_few_edges_passes_only_on_a_persons_word(world):
+    blank, spec, asked = np.full((480, 640, 3), 120, np.uint8), world.rig.cameras[0], []
+    files = {view_check.view_file("front"): view_check.pack_view([blank])}
+    check = CameraCheck(world.cameras, [spec], world.rig, world.robot)
+    with pytest.raises(CameraError, match="too few edges"):
+        check.require(SimpleNamespace(present=False), files, by_table=False)
+    person = SimpleNamespace(present=True, ask=lambda question, _: asked.append(question) or "y")
+    assert [check.require(person, files, by_table=False) for _ in range(2)] == [True, False] and len(asked) == 1
+
+
+@pytest.mark.parametrize("view", ["front", "overhead"])
+def test_a_depth_camera_that_has_left_its_calibration_is_noticed_by_the_table(view):
+    def drift(shift=(0, 0, 0), tilt=0):
+        nudge = Pose(np.array(shift), Rotation.from_euler("x", tilt, degrees=True).as_quat())
+        return table_drift(replace(frame, depth=noisy, base_from_camera=frame.base_from_camera * nudge), world.rig)
+
+    with closing(World("rubbish-in-bin", [view], with_depth=True)) as world:
+        world.reset(EVALUATION, 0, 0)
+        frame = placed(world.camera.newest(), world.camera.spec, world.robot.state())
+    noisy = frame.depth + np.random.default_rng(0).normal(0, 0.003, frame.depth.shape)
+    assert drift() is None and drift((0.003, 0, 0.003), 0.3) is None
+    assert "tilted by" in drift(tilt=3) and "mm from the rig's" in drift((0, 0, 0.04)) and drift((0, 0, 0.5))
 
 
 def test_the_flight_log_keeps_its_newest_within_its_size_and_never_touches_demonstrations(

@@ -44,9 +44,7 @@ class CloudEncoder:
             return dict(zip(("points", "seen"), map(np.array, zip(*rows, strict=True)), strict=True))
 
         checksums = [(footage.checksum, footage.depth_checksum) for footage in demonstration.episode.views.values()]
-        states = (
-            checksum(demonstration.columns[STATE].tobytes()) if self._cameras else None
-        )  # they place a wrist camera
+        states = checksum(demonstration.columns[STATE].tobytes()) if self._cameras else None  # for a wrist camera
         made_by = _REVISION, pipeline.manifest.perception.id, pipeline.backend.shortcuts, self._cameras
         arrays = cached_arrays("clouds", fingerprint(made_by, checksums, states, lesson.frames), encode)
         return arrays | {"aimed": _aimed(arrays["points"], lesson.arrays["places"][:, -1, :3])}

@@ -27,6 +27,8 @@ def habits_of(lessons: Sequence[Lesson], encoded: Sequence[Arrays], by_hand: boo
         _longest_unseen(lesson, arrays.get("where", arrays.get("seen")))
         for lesson, arrays in zip(lessons, encoded, strict=True)
     ]
+    wheres = [arrays.get("where", arrays.get("seen")) for arrays in encoded]
+    first_seen = [where[0, ..., -1].max(axis=0) > 0 for where in wheres if where is not None]
     low, high = positions.min(axis=0) - _WORKSPACE_MARGIN, positions.max(axis=0) + _WORKSPACE_MARGIN
     seconds = max(len(each.demonstration.states) / each.demonstration.episode.first.fps for each in lessons)
     slower = _SLOWER if by_hand else 1
@@ -36,6 +38,7 @@ def habits_of(lessons: Sequence[Lesson], encoded: Sequence[Arrays], by_hand: boo
         starts_closed=episodes[typical][0].gripper_closed,
         longest_episode=slower * seconds,
         narrowest_grip=min(state.gripper_width for states in episodes for state in states),
+        seen_at_start=tuple((np.mean(first_seen, axis=0) > 0.5).tolist()) if first_seen else (),
         longest_unseen=tuple(slower * np.max(unseen, axis=0)),
     )
 

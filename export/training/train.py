@@ -66,6 +66,11 @@ def train(
         save(trained)
     write_bytes(picture := engine.with_name(f"{engine.name}.training.png"), curves)
     say(f"Wrote {engine}. {picture} shows how training went.")
+    if not trained.manifest.has_working_policy:
+        say(
+            "THE POLICY IS NO BETTER THAN STANDING STILL, so it will not move a Franka. Record more demonstrations, or "
+            f"train for more --steps. Any earlier policy is in {engine}.previous."
+        )
     if trained.manifest.policy and (undeclared := trained.manifest.policy.undeclared):
         say(f"It will move no arm: {', '.join(undeclared)} are not declared. Give each as --declare KEY=VALUE.")
 
@@ -103,9 +108,12 @@ def with_policy(
 
     fitted, unit, mean = fit(kind, actions, data, held_back, steps or STEPS, seed, by_hand), "mm", None
     unit = "in the data's units" if actions == "raw" else unit
+    judged = held_back or data
+    achieved, baseline = error(predict(fitted.policy, judged), judged, actions), _standing_still(judged, actions)
     if held_back:
-        mean = float(f"{error(predict(fitted.policy, held_back), held_back, actions):.3g}")
-        say(f"Mean error on {len(held)} held-back episodes: {mean:g} {unit}.{_standing_still(held_back, actions)}")
+        mean = float(f"{achieved:.3g}")
+        beside = "" if baseline is None else f" Repeating the current state gives {baseline:.3g}."
+        say(f"Mean error on {len(held)} held-back episodes: {mean:g} {unit}.{beside}")
     spec = PolicySpec(
         kind=kind,
         perception_id=perception.id,
@@ -113,6 +121,7 @@ def with_policy(
         rate_hz=min(demonstrations.fps, _HAND_RATE_HZ) if by_hand and actions == "keyframes" else demonstrations.fps,
         episodes=len(parts) - len(held),
         held_back_error=mean,
+        beats_standing_still=baseline is None or achieved < baseline,
         instructions=tuple(instructions.values()),
         undeclared=demonstrations.conventions.undeclared if demonstrations.conventions else (),
         habits=None if actions == "raw" else habits_of(taught, parts, by_hand),
@@ -150,11 +159,12 @@ def _instruction_vectors(instructions: dict[str, str], said: Sequence[str], what
     return encode_text(what, list(instructions.values()))
 
 
-def _standing_still(arrays: Arrays, actions: str) -> str:
+def _standing_still(arrays: Arrays, actions: str) -> float | None:
+    """The error of repeating the current state; None where a state is not an action."""
     state, size = arrays["state"], arrays["places"].shape[2]
     if actions == "raw" and state.shape[1] != size:
-        return ""
-    return f" Repeating the current state gives {error(state[:, None, :size], arrays, actions):.3g}."
+        return None
+    return error(state[:, None, :size], arrays, actions)
 
 
 def _require_objects(data: Arrays, names: Sequence[str]) -> None:

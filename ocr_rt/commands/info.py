@@ -40,6 +40,8 @@ def in_words(info: dict[str, Any]) -> str:
         )
     perception, policy, rig = info["perception"], info["policy"], info["rig"]
     trained = "{kind}, for {actions}, from {episodes} episodes at {rate_hz:g} Hz".format(**policy) if policy else "none"
+    if policy and not policy["beats_standing_still"]:
+        trained += " (no better than standing still)"
     engines = [
         "{backend} on {device}: {taken}, fidelity {fidelity}".format(taken=Shortcuts(**each["shortcuts"]), **each)
         for each in info["engines"]

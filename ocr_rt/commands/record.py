@@ -20,6 +20,7 @@ from ocr_rt.storage.locks import locked_folder
 from ocr_rt.terminal import progress, say
 
 RATE_HZ = 10.0
+_SLOWEST_BY_PERSON_HZ = 5
 
 
 class _Discarded(Exception):
@@ -49,6 +50,10 @@ def record(
             return _by_simulated_hand(folder, task, episodes, seed)
         if host_of(robot):
             choose("--control", control, teleoperation.HELP)
+            if rate < _SLOWEST_BY_PERSON_HZ:
+                raise UsageError(
+                    f"--rate {rate:g} is too slow to drive an arm by. Give {_SLOWEST_BY_PERSON_HZ} or more."
+                )
             request = Request((), cameras, robot, rig, yes=yes, with_depth=True, needs_keys=True)
             recorder = _by_person(folder, request, brief, rate, control)
         elif robot == "sim" and all(kind_of(each) == "sim" for each in cameras):
@@ -98,14 +103,18 @@ def _by_person(folder: Path, request: Request, brief: Brief, rate: float, contro
         loop = Loop(station.cameras, station.robot, station.clock, rate)
         while number < brief.episodes and (setting := station.begin(number, brief)):
             say(f"Recording episode {number + 1} of {brief.episodes}. {teleoperation.HELP[control]}")
+            station.operator.alarm = None  # the keys now drive
             with suppress(_Discarded), recorder.episode(setting[0]) as episode:
                 _demonstrate(
                     loop, teleoperation.Teleoperation(device, station.operator, station.rig.limits, rate), episode
                 )
-                answers = {"k": "keep it"} if len(episode.rows) > 1 else {}
-                answers |= {"r": "redo it", "d": "discard it and go on"}
-                number += (answer := station.operator.ask(f"{len(episode.rows) / rate:.1f} s.", answers)) != "r"
-                if answer != "k":
+                # None of these keys drives the arm, so one that was meant for the episode answers nothing.
+                answers = {"y": "yes"} if len(episode.rows) > 1 else {}
+                answers |= {"n": "no, redo it", "x": "discard it and go on"}
+                answer = station.operator.ask(f"{len(episode.rows) / rate:.1f} s. Keep it?", answers)
+                if answer != "n":
+                    number += 1
+                if answer != "y":
                     raise _Discarded
     return recorder
 

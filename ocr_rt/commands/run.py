@@ -20,6 +20,7 @@ from ocr_rt.pipeline import Pipeline, require_policy, require_view
 from ocr_rt.plan import read_plan
 from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.robots.franka import refusals
 from ocr_rt.stations.assemble import Request, host_of, is_lock_step, open_station
 from ocr_rt.stations.station import Brief, Station
 from ocr_rt.storage.locks import locked_folder
@@ -78,6 +79,8 @@ def run(
     )
     _require_sense(request, disturb, log)
     policy = require_policy(manifest)[0] if robot != "none" else None
+    if policy and host_of(robot) and not dry_run:
+        refusals.require_fit_policy(policy, rate)
     if policy and (instruction or not simulated):
         instruction = (
             policy.instructions[instruction_index(policy, instruction)] if policy.instructions else instruction
@@ -94,7 +97,7 @@ def run(
         if habits and station.rig:
             limits = station.rig.limits.within(habits.workspace)
         rate = rate or (policy.rate_hz if policy else station.rate_hz)
-        brief = Brief(limits, habits, plan.files, instruction, episodes, seed, disturb)
+        brief = Brief(limits, habits, plan.files, points, instruction, episodes, seed, disturb)
         session = Session(pipeline, station, brief, rate)
         if view or view_file:
             session.viewer = stack.enter_context(viewing(plan, pipeline, view_file))
@@ -161,7 +164,9 @@ class Session:
         return result
 
     def _episode(self, seconds: float) -> bool | None:
-        self._reset()
+        self._pipeline.reset()
+        if self._supervisor:
+            self._supervisor.reset()
         try:
             self.loop.run(self.pilot, self._watch, seconds)
         except BaseException as error:
@@ -187,10 +192,11 @@ class Session:
             raise
         except Exception as error:
             raise OcrError(f"The policy failed with {error!r}. The arm was stopped.") from error
-        if self._supervisor:
-            self._supervisor.check(
-                self._pipeline.program.results["where"], answer, observation.state, self.loop.clock.now()
-            )
+        if self._station.interrupted():  # the key has stopped the arm, and no command may follow it
+            raise Finished
+        where, now = self._pipeline.program.results["where"], self.loop.clock.now()
+        if self._supervisor and not self._supervisor.allows(where, answer, observation.state, now):
+            return None
         return answer
 
     def _watch(self, tick: Tick) -> None:
@@ -205,20 +211,15 @@ class Session:
         if self.film:
             name, view = next(iter(self._pipeline.program.views.items()))
             self.film.add(draw(tick.observation.frames[name].rgb, (slots := view.slots()).labels, slots.names))
-        if self._station.interrupted():
-            raise Finished
 
     def _on_hold(self, hold: Hold) -> None:
         self._note(str(hold))
         self._station.on_hold(hold)
-        self._reset()
+        self._pipeline.reset()
+        if self._supervisor:
+            self._supervisor.resume()
 
     def _note(self, cause: str) -> None:
         with suppress(OcrError):  # a log that has failed says so when it is closed
             if self.log:
                 self.log.stopped(cause)
-
-    def _reset(self) -> None:
-        self._pipeline.reset()
-        if self._supervisor:
-            self._supervisor.reset()

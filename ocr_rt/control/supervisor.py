@@ -1,6 +1,7 @@
 """Holding the arm when a run stops looking like the demonstrations."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from ocr_rt.policy.waypoints import Waypoints
 JUMP = 0.08  # m from one answer to the next
 _CAUSE = 0.02  # of the frame's size, by which an object must have moved to explain a jump
 AIR = 0.003  # m between fingers that hold nothing
+FIRST_SIGHT = 0.5  # s for which the arm waits to see the objects that the demonstrations begin with
+
+
+@dataclass(frozen=True)
+class _Aim:
+    goal: np.ndarray
+    centroids: np.ndarray
+    gripper_closed: bool
 
 
 class Supervisor:
@@ -20,26 +29,52 @@ class Supervisor:
         self.reset()
 
     def reset(self) -> None:
+        """Before an episode."""
+        self._awaited = np.array(self._habits.seen_at_start or [True] * len(self._names))
+        self.resume()
+
+    def resume(self) -> None:
+        """After a hold."""
         self._seen_at: np.ndarray | None = None
-        self._before: tuple[np.ndarray, np.ndarray, bool] | None = None
-        self._gripping = False
+        self._last_aim: _Aim | None = None
+        self._gripper_was_moving = False
 
-    def check(self, where: np.ndarray, answer: Waypoints, state: RobotState, now: float) -> None:
-        """`where` is (cameras, k, 10). Raises Doubt."""
-        self._seen_at = np.where(where[..., -1].any(axis=0), now, now if self._seen_at is None else self._seen_at)
-        for name, lost, usual in zip(self._names, now - self._seen_at, self._habits.longest_unseen, strict=True):
-            if lost > usual:
+    def allows(self, where: np.ndarray, answer: Waypoints, state: RobotState, now: float) -> bool:
+        """False while the arm must wait for its first sight of an object. `where` is (cameras, k, 10). Raises Doubt."""
+        if not self._check_objects(where[..., -1].max(axis=0) > 0, now):
+            return False
+        self._check_grasp(state)
+        if not answer.period:
+            self._check_jump(
+                _Aim(answer.points[-1].base_from_tool.position, where[..., :2].copy(), state.gripper_closed)
+            )
+        if state.gripper_moving:
+            self._last_aim = None
+        return True
+
+    def _check_objects(self, visible: np.ndarray, now: float) -> bool:
+        self._seen_at = np.where(visible, now, now if self._seen_at is None else self._seen_at)
+        self._awaited &= ~visible
+        for index, name in enumerate(self._names):
+            unseen = now - self._seen_at[index]
+            if self._awaited[index]:
+                if unseen > FIRST_SIGHT:
+                    raise Doubt(f"{name!r} is not in view, and the demonstrations begin with it. The arm holds.")
+            elif unseen > self._habits.longest_unseen[index]:
                 raise Doubt(
-                    f"{name!r} has been lost for {lost:.1f} s, longer than in any demonstration. The arm holds."
+                    f"{name!r} has been lost for {unseen:.1f} s, longer than in any demonstration. The arm holds."
                 )
+        return not self._awaited.any()
 
-        gripped, self._gripping = self._gripping and not state.gripper_moving, state.gripper_moving
-        if gripped and state.gripper_closed and state.gripper_width < AIR < self._habits.narrowest_grip:
+    def _check_grasp(self, state: RobotState) -> None:
+        has_just_closed = self._gripper_was_moving and not state.gripper_moving and state.gripper_closed
+        self._gripper_was_moving = state.gripper_moving
+        if has_just_closed and state.gripper_width < AIR < self._habits.narrowest_grip:
             raise Doubt("The gripper has closed on air. The arm holds.")
 
-        goal, before = answer.points[0 if answer.period else -1].base_from_tool.position, self._before
-        self._before = None if state.gripper_moving else (goal, where[..., :2].copy(), state.gripper_closed)
-        if before and before[2] == state.gripper_closed and not state.gripper_moving and not answer.period:
-            jump = np.linalg.norm(goal - before[0])
-            if jump > JUMP and np.abs(where[..., :2] - before[1]).max() < _CAUSE:
+    def _check_jump(self, aim: _Aim) -> None:
+        before, self._last_aim = self._last_aim, aim
+        if before and before.gripper_closed == aim.gripper_closed and not self._gripper_was_moving:
+            jump = np.linalg.norm(aim.goal - before.goal)
+            if jump > JUMP and np.abs(aim.centroids - before.centroids).max() < _CAUSE:
                 raise Doubt(f"The policy's target jumped by {jump:.2f} m, and no object moved. The arm holds.")

@@ -23,16 +23,20 @@ def pack_view(frames: Sequence[np.ndarray]) -> bytes:
     return cv2.imencode(".png", np.median([_grey(rgb, size) for rgb in frames], axis=0).astype(np.uint8))[1].tobytes()
 
 
+def can_judge(view: bytes) -> bool:
+    return int(np.count_nonzero(_edges(_decode(view)))) >= _FEWEST_EDGES
+
+
 def drift(view: bytes, rgb: np.ndarray) -> str | None:
     """In words, how the frame is out of line with the stored view; None if it is not.
 
     Edges are matched by place and direction, whatever their contrast, so other light and a few moved things do not
-    count. A view with almost no edges cannot be judged, and passes.
+    count. A view that cannot be judged does not pass.
     """
     stored = _decode(view)
     old, new = _edges(stored), _edges(_grey(rgb, stored.shape[::-1]))
     if (count := np.count_nonzero(old)) < _FEWEST_EDGES:
-        return None
+        return "the demonstrations' view has too few edges to line a picture up with"
     size = 2 * np.array(old.shape)
     matched = np.fft.fftshift(np.fft.ifft2(np.fft.fft2(new, size) * np.fft.fft2(old, size).conj()).real) / count
     shifts = np.indices(size) - np.reshape(old.shape, (2, 1, 1))

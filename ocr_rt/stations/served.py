@@ -1,4 +1,7 @@
-"""The scene of `ocr-rt sim serve`: a Franka like any other, but the simulator sets the scene and judges."""
+"""The scene of `ocr-rt sim serve`: a Franka like any other, but the simulator sets the scene.
+
+An operator is asked all that a real arm asks, so that it can be rehearsed. With none, the simulator judges.
+"""
 
 import time
 from typing import Any
@@ -7,6 +10,7 @@ from ocr_rt.errors import Doubt, SafetyStop
 from ocr_rt.sim.remote import RemoteScene
 from ocr_rt.stations.arm import ArmStation
 from ocr_rt.stations.station import Brief
+from ocr_rt.terminal import say
 
 _SETTLING = 2.0  # s
 
@@ -23,11 +27,11 @@ class ServedStation(ArmStation):
         end = time.monotonic() + _SETTLING
         while not (succeeded := self._scene.ask("score")) and time.monotonic() < end:
             time.sleep(0.1)
-        return None if self._dry_run else bool(succeeded)
+        if self._dry_run or self.operator.present:
+            say(f"The simulator sees {'a' if succeeded else 'no'} success.")
+            return super().verdict()
+        return bool(succeeded)
 
     def _set_scene(self, episode: int, brief: Brief) -> tuple[str, float]:
         asked = self._scene.ask("reset", seed=brief.seed, episode=episode, instruction=brief.instruction)
         return asked["instruction"], asked["time_limit"]
-
-    def _ready(self, episode: int, brief: Brief) -> bool:
-        return True

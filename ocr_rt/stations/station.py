@@ -20,6 +20,7 @@ class Brief:
     limits: Limits | None = None  # tighter than the rig's
     habits: Habits | None = None  # of the policy that drives
     views: Files | None = None  # the plan's files, which hold the views that it knows
+    reads_points: bool = False  # whether the policy does, and so depends on the cameras' calibration
     instruction: str = ""
     episodes: int = 1
     seed: int = 0

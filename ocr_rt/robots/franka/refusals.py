@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocr_rt.errors import RobotError, UsageError
+from ocr_rt.manifest import PolicySpec
 from ocr_rt.rig import HUMAN, CameraSpec, Rig, same_pose
 
 INSTALLING = (
     "PyPI's franky is for an FR3 with system 5.9 or later, on x86-64. For a Panda, an older system or a Jetson, see "
     "https://timschneider42.github.io/franky/getting-started/installation.html"
 )
+_RATE_FACTOR = 3
 _PRIORITY = 99  # what libfranka asks for
 
 
@@ -46,6 +48,20 @@ def require_fit(host: str, rig: Rig, made_for: Rig | None, camera_kinds: Sequenc
         raise RobotError("A real arm never moves by a plan made in simulation. Record and train on this rig.")
     if made_for and made_for.robot not in (rig.robot, HUMAN):
         raise RobotError(f"The plan was made for another robot: {made_for.robot}, and the rig's is {rig.robot}.")
+
+
+def require_fit_policy(policy: PolicySpec, rate_hz: float | None) -> None:
+    if not policy.beats_standing_still:
+        raise RobotError(
+            "The plan's policy predicts its demonstrations no better than standing still, so it will not move a "
+            "Franka. Record more demonstrations, or train for more --steps."
+        )
+    lowest, highest = policy.rate_hz / _RATE_FACTOR, policy.rate_hz * _RATE_FACTOR
+    if rate_hz is not None and not lowest <= rate_hz <= highest:
+        raise UsageError(
+            f"--rate {rate_hz:g} is far from the demonstrations' {policy.rate_hz:g} Hz. For a Franka, give one from "
+            f"{lowest:.3g} to {highest:.3g}."
+        )
 
 
 def require_calibrated(cameras: Sequence[CameraSpec]) -> None:

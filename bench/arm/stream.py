@@ -26,6 +26,7 @@ from ocr_rt.storage.cache import cache_folder
 HOST, RATE_HZ = "127.0.0.1", 30
 LIMITS = Limits(workspace=Workspace(low=(0.3, -0.3, -0.1), high=(0.6, 0.3, 0.7)))
 _JUMP_SECONDS, _BLOCK_EVERY, _BLOCK_SECONDS = (0.1, 3.0), 60.0, 9.0
+_FLOOR = 0.107  # m: the height that franka-sim reports when the flange touches it, as `calibrate rig` would store
 _UNDER_THE_FLOOR = [0.45, 0, -0.05]
 
 
@@ -44,7 +45,7 @@ def stream(seconds: Annotated[float, Option(min=1)] = 300) -> None:
 
 def _drive(seconds: float) -> list[str]:
     clock, random, holds = WallClock(), np.random.default_rng(0), list[str]()
-    rig = Rig(robot="fr3", flange_from_tool=(0, 0, 0, 0, 0, 0, 1), limits=LIMITS)
+    rig = Rig(robot="fr3", flange_from_tool=(0, 0, 0, 0, 0, 0, 1), limits=LIMITS, table_height=_FLOOR)
     with closing(Franka(HOST, rig)) as franka:
         upright, began, due = franka.state().base_from_tool.rotation, clock.now(), 0.0
         target = franka.state().base_from_tool

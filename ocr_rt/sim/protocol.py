@@ -37,7 +37,7 @@ class Protocol(FrankaRobotServer):
     def __init__(self, arm: ServedArm, hosts: list[str]) -> None:
         self.mode: RobotMode | None = None  # a reflex, a user stop or locked brakes
         self.torque_thresholds, self.force_thresholds = np.full(7, np.inf), np.full(6, np.inf)
-        self.peak_force = 0.0  # N
+        self.peak_force = 0.0  # N along any one axis, as the thresholds are
         self._answered = True
         super().__init__(arm, hosts)
         commands = self._FrankaServer__command_class_map  # it offers no other way to handle one
@@ -51,7 +51,7 @@ class Protocol(FrankaRobotServer):
         torques = self.robot.external_torques()
         if np.abs(torques).max() > _NO_CONTACT:
             wrench = self.robot.wrench_of(torques)
-            self.peak_force = max(self.peak_force, float(np.linalg.norm(wrench[:3])))
+            self.peak_force = max(self.peak_force, float(np.abs(wrench[:3]).max()))
             if (np.abs(torques) > self.torque_thresholds).any() or (np.abs(wrench) > self.force_thresholds).any():
                 self.mode = RobotMode.kReflex
 

@@ -13,6 +13,7 @@ import mujoco  # isort: skip
 from franky_sim.franka_robot_state import FrankaRobotState  # isort: skip
 
 _ARM = slice(0, 7)
+_GRIP_STIFFNESS = 10_000.0  # N/m
 _HAND = {"m_ee": 0.73, "F_x_Cee": (-0.01, 0.0, 0.03), "F_x_Ctotal": (-0.01, 0.0, 0.03)}
 
 
@@ -50,6 +51,10 @@ class ServedArm:
         return float(self._data.qpos[7:9].sum())
 
     def set_hand_goal(self, width: float, max_velocity: float, max_force: float) -> None:
+        """Each finger presses with that force, on anything over a centimetre or so."""
+        hand = self._model.actuator("hand")
+        hand.gainprm[0], hand.biasprm[1] = _GRIP_STIFFNESS, -_GRIP_STIFFNESS
+        hand.forcerange = -2 * max_force, 2 * max_force
         self._world.robot.finger_goal = width / 2
 
     def torque_control(self, torques: np.ndarray, has_new_command: bool = True) -> None:

@@ -1,1 +1,0 @@
-"""Finding which trades of accuracy for time a plan can afford on this machine."""

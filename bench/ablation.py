@@ -10,7 +10,7 @@ from ocr_rt import cli
 from ocr_rt.errors import choose
 from ocr_rt.export.training.demonstrations import read_demonstrations
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 
 from .studies.person import PersonStudy
 from .studies.slots import SlotStudy

@@ -13,9 +13,9 @@ from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import UsageError
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import read_plan
-from ocr_rt.shortcuts.measures import confusion, overlaps
-from ocr_rt.terminal import progress
+from ocr_rt.plan.archive import read_plan
+from ocr_rt.plan.measures import confusion, overlaps
+from ocr_rt.terminal.output import progress
 
 from .table import table
 

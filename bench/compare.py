@@ -13,7 +13,7 @@ import numpy as np
 from typer import Option
 
 from ocr_rt import cli
-from ocr_rt.commands.build import built
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
@@ -27,10 +27,11 @@ from ocr_rt.perception.image import Image
 from ocr_rt.perception.sam2 import Sam2
 from ocr_rt.perception.slots import Slots, masks_of, where_of
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.plan.archive import Plan, read_plan
+from ocr_rt.plan.build import built
+from ocr_rt.plan.measures import fidelity
 from ocr_rt.policy.inputs import state_input
-from ocr_rt.shortcuts.measures import fidelity
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .accuracy import Scores, open_teacher
 from .gpu.networks import random_policy

@@ -13,11 +13,11 @@ from ocr_rt import cli
 from ocr_rt.control.meter import Meter, summarise
 from ocr_rt.episodes.source import open_source
 from ocr_rt.geometry import Pose
-from ocr_rt.manifest import Manifest
 from ocr_rt.observation import Frame, Observation, RobotState
 from ocr_rt.pipeline import Pipeline, require_policy
-from ocr_rt.plan import read_plan
-from ocr_rt.terminal import progress
+from ocr_rt.plan.archive import read_plan
+from ocr_rt.plan.manifest import Manifest
+from ocr_rt.terminal.output import progress
 
 STATE = RobotState(Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False)  # a policy's time is the same for any
 

@@ -12,7 +12,7 @@ from typer import Option
 import ocr_rt
 from ocr_rt import cli
 from ocr_rt.episodes.source import open_source
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .latency import answer
 

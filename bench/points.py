@@ -13,19 +13,20 @@ import torch
 from typer import Option
 
 from ocr_rt import cli
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.export.models import diffusion
 from ocr_rt.export.models.policies import Policy
 from ocr_rt.export.onnx_export import unchecked_onnx
-from ocr_rt.manifest import Shortcuts
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.cloud import POINTS
 from ocr_rt.perception.image import IMAGENET
 from ocr_rt.pipeline import Pipeline, require_policy
-from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.plan.archive import Plan, read_plan
 from ocr_rt.sim.expert import demonstrate
 from ocr_rt.sim.world import World
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .table import table
 
@@ -51,9 +52,8 @@ class StockStack:
             torch.nn.init.normal_(weights, std=0.02)
         with patch.object(diffusion, "SAMPLING_STEPS", 1):
             onnx = unchecked_onnx(policy, {name: data[name][:1] for name in policy.inputs}, ["places", "flags"])
-        backend.shortcuts = Shortcuts(
-            precisions={g: "bf16" for g in ("student", "a") if "bf16" in backend.precisions(g)}
-        )
+        if "bf16" in backend.precisions("student"):
+            backend = backend.taking(Shortcuts(precisions={"student": "bf16", "a": "bf16"}))
         self._student, self._policy = backend.load(plan.files, "student"), backend.load({graph_file("a"): onnx}, "a")
         self._mean, self._std = (
             255 * np.array(each, np.float32)[:, None, None] for each in (IMAGENET.mean, IMAGENET.std)

@@ -17,7 +17,7 @@ from typer import Option
 from ocr_rt import cli
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import OcrError
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 _PARTS = 10
 

@@ -11,7 +11,7 @@ from typer import Option
 import ocr_rt
 from ocr_rt import cli
 from ocr_rt.episodes.source import evenly, open_source
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .table import table
 

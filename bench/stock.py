@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from segment_anything import SamAutomaticMaskGenerator
 
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.export.models.describer import CLIP, SIZE, find_describer, load_describer
 from ocr_rt.export.models.sam import find_sam, load_sam
 from ocr_rt.export.onnx_export import to_onnx
-from ocr_rt.manifest import Shortcuts
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.sam import ABSENT
-from ocr_rt.plan import graph_file
 
 
 class StockDescriber:
@@ -24,7 +24,8 @@ class StockDescriber:
         model, images = load_describer(find_describer("clip-rn50")), torch.randn(objects + 1, 3, SIZE, SIZE)
         files = {graph_file("stock"): to_onnx(model, {"images": images}, ["vectors"])}
         backend = open_backend("openvino")
-        backend.shortcuts = Shortcuts(precisions={"stock": "bf16"} if "bf16" in backend.precisions("stock") else {})
+        if "bf16" in backend.precisions("stock"):
+            backend = backend.taking(Shortcuts(precisions={"stock": "bf16"}))
         self._engine = backend.load(files, "stock")
         self._mean, self._std = (255 * np.array(values, np.float32)[:, None, None] for values in (CLIP.mean, CLIP.std))
         self._engine.run()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ocr_rt.errors import UsageError
-from ocr_rt.typed_numbers import number
+from ocr_rt.storage.typed_numbers import number
 
 # From a grey image: points on the board (N, 3) in metres, and their pixels (N, 2); or None.
 Board = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray] | None]

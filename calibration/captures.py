@@ -12,8 +12,8 @@ from ocr_rt.errors import SourceError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import FISHEYE, CameraSpec, Intrinsics
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.typed_numbers import number, numbers, require_metres, require_unit
-from ocr_rt.typed_tables import read_rows, read_text
+from ocr_rt.storage.typed_numbers import number, numbers, require_metres, require_unit
+from ocr_rt.storage.typed_tables import read_rows, read_text
 
 CAMERA, POSES = "camera.yaml", "poses.csv"
 _HEADER = ["image", "x", "y", "z", "qx", "qy", "qz", "qw"]

@@ -11,16 +11,16 @@ import numpy as np
 
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.cameras.devices import open_device
-from ocr_rt.control.operator import ENTER, Operator, at_terminal
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.rig import CameraSpec, Rig
-from ocr_rt.rig_file import read_rig, store_camera_pose
+from ocr_rt.rig.file import read_rig, store_camera_pose
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.stations.assemble import require_host
 from ocr_rt.storage.files import require_unprotected, write_bytes
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.operator import ENTER, Operator, at_terminal
+from ocr_rt.terminal.output import progress, say
 
 from . import captures
 from .boards import Board, parse_board

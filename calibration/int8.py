@@ -10,13 +10,14 @@ import numpy as np
 import onnx
 
 from ocr_rt import _kernels
-from ocr_rt.commands.build import built
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.episodes.source import open_source, sample_frames
-from ocr_rt.manifest import Normalisation
 from ocr_rt.perception.image import IMAGENET
-from ocr_rt.pipeline import Pipeline, require_view
-from ocr_rt.plan import Plan, graph_file, updating
-from ocr_rt.terminal import progress, say
+from ocr_rt.perception.spec import Normalisation, require_view
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan.archive import Plan, updating
+from ocr_rt.plan.build import built
+from ocr_rt.terminal.output import progress, say
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when ONNX Runtime is imported
 from onnxruntime import quantization

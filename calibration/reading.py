@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ocr_rt.errors import RobotError
 from ocr_rt.robots.franka.client import Franka
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 T = TypeVar("T")
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from ocr_rt.cameras.devices import SIZE, open_device
-from ocr_rt.control.operator import ENTER, Operator, at_terminal
 from ocr_rt.errors import UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import CameraSpec, Limits, Rig, Workspace
-from ocr_rt.rig_file import write_rig
+from ocr_rt.rig.file import write_rig
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.stations.assemble import require_host
-from ocr_rt.terminal import say
+from ocr_rt.terminal.operator import ENTER, Operator, at_terminal
+from ocr_rt.terminal.output import say
 
 from .reading import read_once
 

@@ -4,15 +4,16 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ocr_rt.commands.build import built
 from ocr_rt.commands.run import run
 from ocr_rt.control.meter import check_report_path
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.episodes.video import is_our_video
 from ocr_rt.errors import PlanError, choose
-from ocr_rt.plan import Plan, editing, graph_file, read_plan, write_archive
+from ocr_rt.plan.archive import Plan, editing, read_plan, write_archive
+from ocr_rt.plan.build import built
 from ocr_rt.sim.tasks import HUMAN_TASK, TASKS
 from ocr_rt.storage.files import replacing
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 from ocr_rt.viewer.window import check_destination
 
 from .models.describer import find_describer

@@ -19,7 +19,7 @@ from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
 from ocr_rt.sim.world import DEMONSTRATION, World
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import checksum, fingerprint
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 from .teaching.named import Doubtful
 from .teaching.teach import teach

@@ -9,9 +9,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.errors import SetupError
-from ocr_rt.plan import graph_file
 
 OPSET = 18  # the highest that TensorRT 10.3 and OpenVINO both cover well
 _SMALL = 1024  # values; biases and scales stay as they are

@@ -9,7 +9,7 @@ import torch
 
 from ocr_rt.errors import OcrError
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 History = dict[str, list[float]]  # "step", "loss", and whatever else was measured

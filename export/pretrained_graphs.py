@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from ocr_rt.plan import Files, graph_file
+from ocr_rt.engines.graphs import Files, graph_file
 from ocr_rt.storage.cache import cached
 from ocr_rt.storage.checksums import file_checksum, fingerprint
-from ocr_rt.terminal import working
+from ocr_rt.terminal.output import working
 
 from .models import describer, dino, sam
 from .onnx_export import Form, to_onnx

@@ -18,6 +18,6 @@ def load(plan: str | os.PathLike[str], backend: str | None = None, exact: bool =
     from pathlib import Path
 
     from ocr_rt.pipeline import Pipeline
-    from ocr_rt.plan import read_plan
+    from ocr_rt.plan.archive import read_plan
 
     return Pipeline(read_plan(Path(plan)), backend, exact)

@@ -9,8 +9,9 @@ import numpy as np
 from ocr_rt.errors import UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import CameraSpec, Intrinsics
-from ocr_rt.typed_numbers import require_metres, require_unit
+from ocr_rt.storage.typed_numbers import require_metres, require_unit
 
+MAX_SIDE = 4096  # pixels
 _FURTHEST, _FURTHEST_CAMERA = 3.0, 30.0  # m; a phone's odometry can begin rooms away
 _WIDEST_GRIPPER = 0.5  # m
 

@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.errors import PlanError, SourceError, UsageError, choose
+from ocr_rt.errors import PlanError, UsageError, choose
 from ocr_rt.geometry import Pose
-from ocr_rt.manifest import MAX_SIDE, Manifest, PerceptionSpec, PolicySpec
 from ocr_rt.observation import Frame, Observation, require_possible_depth, require_possible_state
 from ocr_rt.perception.slots import Slots
-from ocr_rt.plan import Plan, unpack_array
+from ocr_rt.perception.spec import require_view
+from ocr_rt.plan.archive import Plan
+from ocr_rt.plan.check import checked
+from ocr_rt.plan.manifest import Manifest
+from ocr_rt.plan.program import Goal, Program
 from ocr_rt.policy.answers import waypoints
 from ocr_rt.policy.inputs import INSTRUCTIONS, instruction_index, state_input
+from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.policy.waypoints import Waypoints
-from ocr_rt.program import Goal, Program
 from ocr_rt.rig import Rig
-from ocr_rt.shortcuts.check import checked
+from ocr_rt.storage.arrays import unpack_array
 
 if TYPE_CHECKING:
     from ocr_rt.perception.cloud import Cloud
@@ -42,17 +45,6 @@ def require_policy(manifest: Manifest) -> tuple[PolicySpec, Rig]:
     return manifest.policy, manifest.rig
 
 
-def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) -> None:
-    """Another resolution of the same view works; another shape cannot be the same view."""
-    if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE:
-        raise SourceError(f"{subject} is {width}x{height}. Each side must be from 1 to {MAX_SIDE} pixels.")
-    if abs(width * taught.height / (height * taught.width) - 1) > 0.02:
-        raise SourceError(
-            f"{subject} is {width}x{height}, and the plan was taught on {taught.width}x{taught.height}. "
-            "Use frames of the same proportions, or teach from these."
-        )
-
-
 class Pipeline:
     """Calls from several threads take turns. On a GPU, use one only from the thread that made it."""
 
@@ -60,7 +52,7 @@ class Pipeline:
         """An `exact` pipeline takes no shortcut."""
         self._turn = threading.RLock()
         self.manifest, self.backend = plan.manifest, open_backend(backend)
-        self.backend.shortcuts = checked(plan, self.backend, exact)
+        self.backend = self.backend.taking(checked(plan, self.backend, exact))
         log.info("Running on %s (%s): %s", self.backend.name, self.backend.shortcuts, self.backend.device)
         self.program = Program(plan, self.backend)
         self._noise = np.random.default_rng(0)

@@ -22,16 +22,18 @@ import torch
 from onnx.numpy_helper import from_array
 
 from ocr_rt.control.loop import Loop
-from ocr_rt.control.operator import QUIET, READING, at_terminal
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.episodes.video import COLOUR, Video, write_video
 from ocr_rt.export.demo import _shipped_weights
 from ocr_rt.export.models.describer import find_describer, load_describer
 from ocr_rt.geometry import Pose
-from ocr_rt.manifest import EngineSpec, Shortcuts
-from ocr_rt.plan import Plan, graph_file, read_plan, write_archive
-from ocr_rt.shortcuts.clip import pack_clip, unpack_clip
+from ocr_rt.plan.archive import Plan, read_plan, write_archive
+from ocr_rt.plan.clip import pack_clip, unpack_clip
+from ocr_rt.plan.manifest import EngineSpec
 from ocr_rt.sim.expert import Expert
+from ocr_rt.terminal.operator import QUIET, READING, at_terminal
 
 
 class FakeClock:

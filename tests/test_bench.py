@@ -8,7 +8,7 @@ import pytest
 from support import succeeds
 
 from bench.accuracy import adjusted_rand_index, score
-from ocr_rt.shortcuts.measures import confusion
+from ocr_rt.plan.measures import confusion
 
 
 def test_the_adjusted_rand_index_is_that_of_counting_pairs():

@@ -124,7 +124,8 @@ def test_a_webcam_gives_rgb_and_one_that_stops_is_a_fault(tmp_path):
 def test_playback_keeps_time_from_one_episode_to_the_next_and_ends_with_the_last(tmp_path):
     clock, video = FakeClock(), make_video(tmp_path / "clip.mp4", greys(3))
     clock.time = 100.0
-    seen = [(round(frame.rgb.mean() / 8), frame.time, clock.now()) for frame in played([video, video], clock)]
+    frames = played([video, video], clock.now, lambda seconds: clock.sleep_until(clock.now() + seconds))
+    seen = [(round(frame.rgb.mean() / 8), frame.time, clock.now()) for frame in frames]
     np.testing.assert_allclose(seen, [(n % 3, 99.95 + n / 10, max(100, 99.95 + n / 10)) for n in range(6)])
     assert all(exposed <= delivered for _, exposed, delivered in seen) and clock.now() == pytest.approx(100.55)
 

@@ -19,7 +19,7 @@ from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState, placed
 from ocr_rt.perception.cloud import POINTS, Cloud, farthest
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.rig import CameraSpec
 from ocr_rt.robots.franka.refusals import require_calibrated
 from ocr_rt.sim.world import DEMONSTRATION

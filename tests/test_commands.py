@@ -21,7 +21,7 @@ from ocr_rt.errors import PlanError, SourceError, UsageError
 from ocr_rt.export import demo
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.sim.world import EVALUATION
 

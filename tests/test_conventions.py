@@ -14,7 +14,7 @@ from ocr_rt.errors import PlanError, SourceError, UsageError
 from ocr_rt.export.training.conventions import Conventions
 from ocr_rt.export.training.train import train
 from ocr_rt.observation import Observation
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.world import DEMONSTRATION
 
 PLACED = ["robot=fr3", "tool=franka-hand", "gripper=100:0"]

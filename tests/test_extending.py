@@ -10,9 +10,10 @@ import onnx
 from support import make_video
 
 from ocr_rt.cameras import devices
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.episodes.source import open_source
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.plan.archive import Plan, read_plan
 
 CAMERA = """
 import itertools

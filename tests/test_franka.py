@@ -20,22 +20,22 @@ from support import Terminal, command, listening, pose, succeeds
 from bench.arm.server import serving, until
 from ocr_rt.control.clock import WallClock
 from ocr_rt.control.loop import Finished, Loop
-from ocr_rt.control.operator import ENTER, GO
 from ocr_rt.episodes.recording import states_of
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import Hold, RobotError, UsageError
 from ocr_rt.export.training.train import train
 from ocr_rt.observation import Frame
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import COLLISION_MARGIN, FRANKA_HAND, Limits, Workspace
-from ocr_rt.rig_file import read_rig, write_rig
+from ocr_rt.rig.file import read_rig, write_rig
 from ocr_rt.robots.franka import refusals
 from ocr_rt.robots.franka.arm import PYTHON_PRIORITY
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.sim.protocol import RobotMode
 from ocr_rt.stations.arm import ArmStation
 from ocr_rt.stations.station import Brief
+from ocr_rt.terminal.operator import ENTER, GO
 
 DEFAULTS = Limits(workspace=Workspace(low=(0.2, -0.5, -0.2), high=(1.2, 0.5, 0.7)))
 

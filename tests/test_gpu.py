@@ -12,16 +12,17 @@ import torch
 from support import command, shortened, succeeds
 
 import ocr_rt
-from ocr_rt.commands.build import built
 from ocr_rt.engines import tensorrt, torch_operators
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.half import read_graph
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.engines.torch_graph import TorchGraph
 from ocr_rt.errors import PlanError, SetupError
-from ocr_rt.manifest import Shortcuts
 from ocr_rt.observation import Observation
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import graph_file, read_plan
+from ocr_rt.plan.archive import read_plan
+from ocr_rt.plan.build import built
 from ocr_rt.sim.world import EVALUATION
 
 no_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine may have a GPU")

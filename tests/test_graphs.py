@@ -15,6 +15,7 @@ from support import build_in_tensorrt, iou, shortened
 from transformers import CLIPTextConfig, CLIPTextModelWithProjection, PreTrainedTokenizerFast, SamModel
 
 from ocr_rt.calibration.int8 import quantise
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.engines.tensorrt import TensorRtBackend
 from ocr_rt.episodes.source import open_source
@@ -32,7 +33,7 @@ from ocr_rt.export.training.fit import export_policy
 from ocr_rt.perception.image import IMAGENET, Image, resize_input
 from ocr_rt.perception.sam import Sam
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan, graph_file, read_plan
+from ocr_rt.plan.archive import Plan, read_plan
 from ocr_rt.storage.cache import cache_folder
 
 pytestmark = pytest.mark.usefixtures("_no_gradients")

@@ -18,7 +18,7 @@ from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState
 from ocr_rt.rig import FRANKA_HAND, CameraSpec, Limits, Rig, Workspace
-from ocr_rt.rig_file import read_rig, store_camera_pose, write_rig
+from ocr_rt.rig.file import read_rig, store_camera_pose, write_rig
 from ocr_rt.sim.camera import SimCamera, add_cameras
 from ocr_rt.sim.tasks.task import Task
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from support import listening
 
-from ocr_rt.control import operator as module
+from ocr_rt.terminal import operator as module
 
 SCALE = 0.2
 

@@ -10,6 +10,7 @@ from support import build_in_tensorrt, lighten, pose
 from torchvision.ops import box_iou
 
 from ocr_rt.commands.run import run
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import UsageError
 from ocr_rt.export.models import diffusion
@@ -20,7 +21,7 @@ from ocr_rt.export.training.train import train
 from ocr_rt.observation import Observation, RobotState, placed
 from ocr_rt.perception.slots import measure
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import graph_file, read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.human.film import first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS
 from ocr_rt.sim.tasks import HUMAN_TASK

@@ -19,7 +19,7 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.export.models.sam import find_sam
 from ocr_rt.export.picker.picking import Picking
 from ocr_rt.export.picker.server import PickerServer
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 
 
 def middles(objects):

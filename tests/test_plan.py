@@ -6,9 +6,11 @@ import zipfile
 import pytest
 
 from ocr_rt.errors import PlanError, StorageError, UsageError
-from ocr_rt.manifest import Manifest, PerceptionSpec, PolicySpec
 from ocr_rt.perception.image import IMAGENET
-from ocr_rt.plan import Plan, editing, read_plan
+from ocr_rt.perception.spec import PerceptionSpec
+from ocr_rt.plan.archive import Plan, editing, read_plan
+from ocr_rt.plan.manifest import Manifest
+from ocr_rt.policy.spec import PolicySpec
 
 PERCEPTION = PerceptionSpec(
     id="a",

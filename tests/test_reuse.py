@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from ocr_rt.manifest import Normalisation, ReuseSpec
+from ocr_rt.engines.shortcuts import ReuseSpec
 from ocr_rt.perception.reuse import Reuse
+from ocr_rt.perception.spec import Normalisation
 
 SCALE = Normalisation(mean=(0, 0, 0), std=(1 / 255,) * 3)
 SCENE, SLOT, BOTH, NEITHER = [True, False], [False, True], [True, True], [False, False]

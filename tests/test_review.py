@@ -16,7 +16,7 @@ from ocr_rt.export.teaching.prompts import Prompt, parse_prompts
 from ocr_rt.export.teaching.review import Review, hold_back
 from ocr_rt.export.teaching.schedule import bursts, schedule
 from ocr_rt.export.teaching.teacher import Teacher
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.expert import point_at_objects
 from ocr_rt.sim.world import EVALUATION
 

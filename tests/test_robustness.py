@@ -21,8 +21,8 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError
 from ocr_rt.export.hands.grasp_file import write_grasps
 from ocr_rt.observation import Frame
-from ocr_rt.plan import Plan, read_plan, write_archive
-from ocr_rt.rig_file import write_rig
+from ocr_rt.plan.archive import Plan, read_plan, write_archive
+from ocr_rt.rig.file import write_rig
 
 
 @pytest.mark.parametrize("count", [60, pytest.param(3000, marks=pytest.mark.long)])

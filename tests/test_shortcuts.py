@@ -9,16 +9,17 @@ from support import clip_vectors, film, shortened, succeeds
 
 import ocr_rt
 from ocr_rt import _kernels
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.errors import UsageError
 from ocr_rt.export.onnx_export import to_onnx
-from ocr_rt.manifest import Shortcuts
 from ocr_rt.observation import Frame
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan, graph_file, read_plan, write_archive
-from ocr_rt.shortcuts import check as checking
-from ocr_rt.shortcuts.clip import pack_clip, unpack_clip
-from ocr_rt.shortcuts.measures import confusion, fidelity, overlaps
+from ocr_rt.plan import check as checking
+from ocr_rt.plan.archive import Plan, read_plan, write_archive
+from ocr_rt.plan.clip import pack_clip, unpack_clip
+from ocr_rt.plan.measures import confusion, fidelity, overlaps
 from ocr_rt.sim.world import EVALUATION
 
 

@@ -10,7 +10,7 @@ from ocr_rt.control.loop import Loop
 from ocr_rt.geometry import Pose
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import FRANKA_HAND
-from ocr_rt.robots.kinematics import base_from_flange
+from ocr_rt.rig.kinematics import base_from_flange
 from ocr_rt.sim.expert import Expert
 from ocr_rt.sim.world import DEMONSTRATION, EVALUATION, World
 

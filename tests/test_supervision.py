@@ -12,17 +12,16 @@ from pyspacemouse import SpaceMouseState
 from scipy.spatial.transform import Rotation
 from support import pose
 
-from ocr_rt.control import view_check
+from ocr_rt.control import flight_log, view_check
 from ocr_rt.control.loop import Tick
 from ocr_rt.control.supervisor import Supervisor
 from ocr_rt.control.table_check import table_drift
 from ocr_rt.control.teleoperation import Teleoperation, keyboard, spacemouse_device
-from ocr_rt.episodes import flight_log
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import CameraError, Doubt, SourceError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState, placed
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.sim.world import EVALUATION, World
 from ocr_rt.stations.camera_check import CameraCheck

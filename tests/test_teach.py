@@ -21,7 +21,7 @@ from ocr_rt.export.teaching.schedule import schedule
 from ocr_rt.export.teaching.teach import teach
 from ocr_rt.perception.binding import bind
 from ocr_rt.perception.gallery import Gallery
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.world import DEMONSTRATION, EVALUATION
 
 

@@ -21,7 +21,7 @@ from ocr_rt.export.training.keyframes import Stroke, find_strokes, fit_keyframes
 from ocr_rt.export.training.train import train
 from ocr_rt.observation import RobotState
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan, read_plan, write_archive
+from ocr_rt.plan.archive import Plan, read_plan, write_archive
 from ocr_rt.sim.expert import demonstrate
 from ocr_rt.sim.world import DEMONSTRATION
 

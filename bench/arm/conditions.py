@@ -17,7 +17,7 @@ from typer import Option
 from ocr_rt import cli
 from ocr_rt.errors import choose
 from ocr_rt.rig import Limits
-from ocr_rt.rig_file import write_rig
+from ocr_rt.rig.file import write_rig
 from ocr_rt.sim.tasks import TASKS
 from ocr_rt.sim.tasks.rubbish_in_bin import RubbishInBin
 

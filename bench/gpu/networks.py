@@ -12,16 +12,20 @@ from transformers import Dinov2Config, Dinov2Model
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Backend
+from ocr_rt.engines.graphs import graph_file
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.export import pretrained_graphs
 from ocr_rt.export.models.policies import Policy
 from ocr_rt.export.models.student import Student, StudentScores
 from ocr_rt.export.onnx_export import Form, unchecked_onnx
-from ocr_rt.manifest import Manifest, PerceptionSpec, PolicySpec, Shortcuts
 from ocr_rt.observation import Frame
 from ocr_rt.perception.image import IMAGENET, resize_input
 from ocr_rt.perception.slots import WHERE
-from ocr_rt.plan import Plan, graph_file
-from ocr_rt.program import Program
+from ocr_rt.perception.spec import PerceptionSpec
+from ocr_rt.plan.archive import Plan
+from ocr_rt.plan.manifest import Manifest
+from ocr_rt.plan.program import Program
+from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.rig import FRANKA_HAND, UNLIMITED, Rig
 
 from ..checks import Row, at_most
@@ -99,22 +103,22 @@ def plan(graphs: tuple[str, ...] = LOOP_GRAPHS) -> Plan:
 
 def at(backend: Backend, precision: str) -> Backend:
     graphs = (graph for graph in LOOP_GRAPHS + DETECT_GRAPHS if precision in backend.precisions(graph))
-    backend.shortcuts = Shortcuts(precisions=dict.fromkeys(graphs, precision))
-    return backend
+    return backend.taking(Shortcuts(precisions=dict.fromkeys(graphs, precision)))
 
 
 @torch.no_grad()
 def against_fp32(backend: Backend) -> Iterator[Row]:
     for precision, tolerance in _TOLERANCE.items():
         yield from _program(at(backend, precision), f"{backend.name} at {precision}", tolerance)
+    half = at(backend, "fp16")
     for graph in DETECT_GRAPHS:
-        engine, (model, inputs, outputs) = at(backend, "fp16").load(plan(DETECT_GRAPHS).files, graph), form(graph)
+        engine, (model, inputs, outputs) = half.load(plan(DETECT_GRAPHS).files, graph), form(graph)
         for name, values in inputs.items():
             engine.inputs[name].upload(values.numpy())
         engine.run()
         expected = results if isinstance(results := model(*inputs.values()), tuple) else [results]
         error = max(_error(engine.outputs[name].download(), each) for name, each in zip(outputs, expected, strict=True))
-        yield at_most(f"{backend.name}, {graph}: error", error, _TOLERANCE[backend.shortcuts.precision(graph)])
+        yield at_most(f"{backend.name}, {graph}: error", error, _TOLERANCE[half.shortcuts.precision(graph)])
 
 
 def _program(backend: Backend, label: str, tolerance: float) -> Iterator[Row]:

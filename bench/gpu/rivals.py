@@ -18,9 +18,9 @@ from ocr_rt.perception.colour import colours
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.image import IMAGENET, Image
 from ocr_rt.perception.references import References
+from ocr_rt.plan.program import Program
 from ocr_rt.policy.answers import waypoints
 from ocr_rt.policy.inputs import state_input
-from ocr_rt.program import Program
 
 from ..checks import Row, at_least, at_most
 from ..kernel_cases import cases, discs, stock_crop, stock_paint, stock_where

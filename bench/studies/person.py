@@ -20,14 +20,14 @@ from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.slots import measure
 from ocr_rt.pipeline import Pipeline, require_policy
-from ocr_rt.plan import Plan
+from ocr_rt.plan.archive import Plan
 from ocr_rt.policy.answers import waypoints
 from ocr_rt.policy.inputs import state_input
 from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.sim.human.film import first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
 from ocr_rt.sim.world import World
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .scoring import outputs, score, share
 

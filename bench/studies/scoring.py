@@ -10,9 +10,9 @@ from ocr_rt.control.loop import Loop, Pilot
 from ocr_rt.engines.backend import Engine
 from ocr_rt.errors import SafetyStop
 from ocr_rt.pipeline import require_policy
-from ocr_rt.plan import Plan
+from ocr_rt.plan.archive import Plan
 from ocr_rt.sim.world import EVALUATION, World
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 
 def score(

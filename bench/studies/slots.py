@@ -20,7 +20,7 @@ from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.slots import Slots
 from ocr_rt.pipeline import Pipeline, require_policy
-from ocr_rt.plan import Plan
+from ocr_rt.plan.archive import Plan
 from ocr_rt.policy.answers import waypoints
 from ocr_rt.policy.inputs import state_input
 from ocr_rt.policy.waypoints import Waypoints

@@ -9,7 +9,7 @@ from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.hand_track import frame_number
 from ocr_rt.errors import SourceError
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.typed_tables import read_text
+from ocr_rt.storage.typed_tables import read_text
 
 _WORDS = "grasp", "release"
 _HEADING = "# The frames at which the hand grasps and lets go. Correct them, or delete this file to find them anew."

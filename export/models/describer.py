@@ -9,8 +9,8 @@ from timm.models.byobnet import ByobNet, checkpoint_filter_fn
 from torch import Tensor, nn
 
 from ocr_rt.errors import WeightsError
-from ocr_rt.manifest import Normalisation
 from ocr_rt.perception.image import IMAGENET
+from ocr_rt.perception.spec import Normalisation
 
 from .weights import StateDict, download, download_url, load_weights, read_checkpoint
 

@@ -14,7 +14,7 @@ from ocr_rt.errors import UsageError
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.overlay import draw
 from ocr_rt.perception.sam import Sam
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from ..pretrained_graphs import sam_graphs
 from ..teaching.labelling import shrunk, teaching_backend

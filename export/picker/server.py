@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.errors import OcrError
-from ocr_rt.schema import Record, first_fault
-from ocr_rt.terminal import say
+from ocr_rt.storage.schema import Record, first_fault
+from ocr_rt.terminal.output import say
 
 from .picking import Picking
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ocr_rt.engines.graphs import Files, graph_file
 from ocr_rt.perception.image import resize_input
-from ocr_rt.plan import Files, graph_file
 from ocr_rt.storage.cache import cached
 from ocr_rt.storage.checksums import checksum, fingerprint
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.errors import UsageError
-from ocr_rt.manifest import Fix
-from ocr_rt.terminal import say
+from ocr_rt.plan.manifest import Fix
+from ocr_rt.terminal.output import say
 
 from .prompts import Prompt, parse_prompt
 

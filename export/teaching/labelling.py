@@ -7,18 +7,18 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ocr_rt.cluster import Cluster
 from ocr_rt.engines.backend import Backend
+from ocr_rt.engines.graphs import Files
 from ocr_rt.engines.select import first_working
+from ocr_rt.episodes.cluster import Cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.track import Track
-from ocr_rt.plan import Files
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import fingerprint
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 from .schedule import Run
 

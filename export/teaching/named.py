@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.errors import UsageError
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .fixes import Fixed
 from .prompts import Prompt

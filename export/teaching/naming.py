@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_iou, nms
 
-from ocr_rt.manifest import Normalisation
 from ocr_rt.perception.image import IMAGENET, resize_input
+from ocr_rt.perception.spec import Normalisation
 from ocr_rt.storage.cache import cached_arrays
 from ocr_rt.storage.checksums import checksum, fingerprint
 

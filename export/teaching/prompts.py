@@ -10,9 +10,9 @@ import numpy as np
 from ocr_rt import _kernels
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.errors import UsageError, choose
-from ocr_rt.manifest import MAX_OBJECTS
 from ocr_rt.perception.sam import Sam
 from ocr_rt.perception.slots import masks_of
+from ocr_rt.perception.spec import MAX_OBJECTS
 
 _FORMS = "Write NAME=X,Y for a point or NAME=X0,Y0,X1,Y1 for a box, in pixels from the top left."
 _WORDS = r"\b(?!nan\b|inf\b)[^\W\d_]{2}"

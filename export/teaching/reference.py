@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.appearance import Appearance
 from ocr_rt.perception.colour import colours
 from ocr_rt.perception.detect import Detect
@@ -11,8 +12,7 @@ from ocr_rt.perception.image import Image
 from ocr_rt.perception.references import References
 from ocr_rt.perception.sam import Sam
 from ocr_rt.perception.slots import masks_of
-from ocr_rt.plan import Files
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 from .background import fit_background
 from .prompts import Prompt, segment

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.engines.select import open_backend
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.perception.distilled import Distilled
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.overlay import draw
-from ocr_rt.plan import Files
-from ocr_rt.shortcuts.measures import confusion, overlaps
+from ocr_rt.plan.measures import confusion, overlaps
 
 from .labelling import Example
 

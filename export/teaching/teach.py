@@ -5,20 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from ocr_rt.cluster import open_cluster
-from ocr_rt.commands.build import built
+from ocr_rt.engines.graphs import Files, graph_file
+from ocr_rt.episodes.cluster import open_cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import Source, number_episodes, open_source
 from ocr_rt.errors import UsageError, choose
-from ocr_rt.manifest import LOCATORS, MAX_CAMERAS, Manifest, PerceptionSpec
 from ocr_rt.observation import Frame
-from ocr_rt.pipeline import require_view
-from ocr_rt.plan import Files, Plan, editing, graph_file
+from ocr_rt.perception.spec import LOCATORS, MAX_CAMERAS, PerceptionSpec, require_view
+from ocr_rt.plan.archive import Plan, editing
+from ocr_rt.plan.build import built
+from ocr_rt.plan.clip import pack_clip
+from ocr_rt.plan.manifest import Manifest
 from ocr_rt.rig import Rig
-from ocr_rt.shortcuts.clip import pack_clip
 from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 from ..models.describer import find_describer, normalisation
 from ..models.sam import find_sam

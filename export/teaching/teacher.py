@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ocr_rt.cluster import Cluster
+from ocr_rt.engines.graphs import Files
+from ocr_rt.episodes.cluster import Cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import sample_frames
 from ocr_rt.perception import sam2
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.slots import measure
-from ocr_rt.plan import Files
 from ocr_rt.storage.checksums import checksum, file_checksum, fingerprint
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 from ..models.weights import download
 from ..pretrained_graphs import dino_graph, sam_graphs

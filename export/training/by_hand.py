@@ -10,7 +10,7 @@ from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.recording import ACTION, JOINT_SPEEDS, JOINTS, STATE
 from ocr_rt.errors import SourceError
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 from ..hands.grasp_file import corrected_grasps, grasps_file, write_grasps
 from ..hands.grasps import find_grasps

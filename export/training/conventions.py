@@ -13,7 +13,7 @@ from ocr_rt.episodes.writer import pausing_speeds
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import FRANKA_HAND, PoseVector
-from ocr_rt.robots.kinematics import FRANKAS, base_from_flange
+from ocr_rt.rig.kinematics import FRANKAS, base_from_flange
 
 _NUMBER = r"-?\d+(\.\d+)?"
 _FORMS = {  # by key: a pattern, and the same in words

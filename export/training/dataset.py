@@ -10,7 +10,7 @@ from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image, Window
 from ocr_rt.perception.slots import WHERE
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan
+from ocr_rt.plan.archive import Plan
 from ocr_rt.storage.cache import cached_arrays
 from ocr_rt.storage.checksums import fingerprint
 
@@ -37,10 +37,8 @@ class Encoder:
     def _describer(self) -> Describer:
         """Its own, which reuses nothing: no two windows are alike."""
         backend = self._pipeline.backend
-        taken, backend.shortcuts = backend.shortcuts, backend.shortcuts.model_copy(update={"reuse": None})
-        describer = Describer(self._plan.files, Image(backend, 1, 1), self._plan.manifest.perception.what_normalisation)
-        backend.shortcuts = taken
-        return describer
+        backend = backend.taking(backend.shortcuts.model_copy(update={"reuse": None}))
+        return Describer(self._plan.files, Image(backend, 1, 1), self._plan.manifest.perception.what_normalisation)
 
     def _view(self, camera: str, footage: Footage, frames: Sequence[int]) -> Arrays:
         def encode() -> Arrays:

@@ -12,11 +12,12 @@ from ocr_rt.episodes.catalogue import Columns, Episode
 from ocr_rt.episodes.recording import ACTION, COLUMNS, STATE, states_of
 from ocr_rt.episodes.source import Source, number_episodes, open_source
 from ocr_rt.errors import SourceError, UsageError
-from ocr_rt.manifest import Manifest
 from ocr_rt.observation import RobotState
-from ocr_rt.pipeline import Pipeline, require_view
+from ocr_rt.perception.spec import require_view
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan.manifest import Manifest
 from ocr_rt.rig import FRANKA_HAND, HUMAN, UNLIMITED, CameraSpec, Rig
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 from .conventions import Conventions
 

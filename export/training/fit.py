@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocr_rt.robots.kinematics import base_from_flange
+from ocr_rt.rig.kinematics import base_from_flange
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import checksum, fingerprint
-from ocr_rt.terminal import working
+from ocr_rt.terminal.output import working
 
 from ..models.policies import Policy
 from ..onnx_export import to_onnx

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ocr_rt.control.view_check import pack_view, view_file
+from ocr_rt.engines.graphs import Files
 from ocr_rt.episodes.source import sample_frames
-from ocr_rt.manifest import Habits
-from ocr_rt.plan import Files
+from ocr_rt.policy.spec import Habits
 from ocr_rt.rig import UNLIMITED, Workspace
 
 from .targets import Arrays, Lesson

@@ -10,7 +10,7 @@ from ocr_rt.episodes.source import in_ranges
 from ocr_rt.errors import SourceError
 from ocr_rt.geometry import Pose, to_axes
 from ocr_rt.policy.inputs import state_input
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 from .demonstrations import Demonstration, Demonstrations
 from .keyframes import Stroke, find_strokes, fit_keyframes, sample_frames, unusual, via_point, waypoint_count

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ocr_rt.engines.graphs import Files, graph_file
 from ocr_rt.errors import SourceError, UsageError, choose
-from ocr_rt.manifest import ACTIONS, PolicySpec
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Files, Plan, graph_file, pack_array, updating
+from ocr_rt.plan.archive import Plan, updating
 from ocr_rt.policy.inputs import INSTRUCTIONS, same_words
+from ocr_rt.policy.spec import ACTIONS, PolicySpec
+from ocr_rt.storage.arrays import pack_array
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 from ..models.policies import POLICIES
 from ..models.text import encode_text

@@ -10,16 +10,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ocr_rt.cluster import open_cluster
 from ocr_rt.control.meter import Meter, write_report
+from ocr_rt.episodes.cluster import open_cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.video import PREVIEW, write_video
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.perception.overlay import draw
-from ocr_rt.pipeline import Pipeline, require_view
-from ocr_rt.plan import read_plan
-from ocr_rt.terminal import progress, say
+from ocr_rt.perception.spec import require_view
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan.archive import read_plan
+from ocr_rt.terminal.output import progress, say
 
 _FIELDS = ("scene", "what", "boxes", "visible")
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.episodes.source import open_source
-from ocr_rt.manifest import Shortcuts
-from ocr_rt.plan import looks_like_plan, read_plan
+from ocr_rt.plan.archive import looks_like_plan, read_plan
 
 
 def describe(path: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ocr_rt.errors import Hold, OcrError, UsageError, choose, needs_extra
 from ocr_rt.stations.assemble import Request, host_of, open_station
 from ocr_rt.stations.station import Brief
 from ocr_rt.storage.locks import locked_folder
-from ocr_rt.terminal import progress, say
+from ocr_rt.terminal.output import progress, say
 
 RATE_HZ = 10.0
 _SLOWEST_BY_PERSON_HZ = 5

@@ -16,19 +16,20 @@ from ocr_rt.episodes.video import PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import Hold, OcrError, SafetyStop, UsageError
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.overlay import draw
-from ocr_rt.pipeline import Pipeline, require_policy, require_view
-from ocr_rt.plan import read_plan
+from ocr_rt.perception.spec import require_view
+from ocr_rt.pipeline import Pipeline, require_policy
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.inputs import instruction_index
 from ocr_rt.policy.waypoints import Waypoints
 from ocr_rt.robots.franka import refusals
 from ocr_rt.stations.assemble import Request, host_of, is_lock_step, open_station
 from ocr_rt.stations.station import Brief, Station
 from ocr_rt.storage.locks import locked_folder
-from ocr_rt.terminal import console, say
+from ocr_rt.terminal.output import console, say
 from ocr_rt.viewer.window import check_destination
 
 if TYPE_CHECKING:
-    from ocr_rt.episodes.flight_log import FlightLog
+    from ocr_rt.control.flight_log import FlightLog
     from ocr_rt.viewer.viewer import Viewer
 
 MAX_RATE_HZ = 500
@@ -104,7 +105,7 @@ def run(
         if video:
             session.film = stack.enter_context(write_video(video, rate, PREVIEW))
         if log and station.rig and station.robot:
-            from ocr_rt.episodes.flight_log import FlightLog
+            from ocr_rt.control.flight_log import FlightLog
 
             stack.enter_context(locked_folder(log))
             session.log = stack.enter_context(

@@ -9,9 +9,9 @@ from ocr_rt.errors import SourceError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation, placed
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import read_plan
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.waypoints import Waypoint
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 from ocr_rt.viewer.viewer import viewing
 from ocr_rt.viewer.window import check_destination
 

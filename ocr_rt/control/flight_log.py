@@ -12,7 +12,7 @@ from ocr_rt.episodes.background import Background
 from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.recording import STOPS, Setup
 from ocr_rt.rig import Rig
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 SEGMENT_SECONDS = 10  # the most that a crash can lose
 

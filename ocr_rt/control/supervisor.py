@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ocr_rt.errors import Doubt
-from ocr_rt.manifest import Habits
 from ocr_rt.observation import RobotState
+from ocr_rt.policy.spec import Habits
 from ocr_rt.policy.waypoints import Waypoints
 
 JUMP = 0.08  # m from one answer to the next

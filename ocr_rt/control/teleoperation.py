@@ -8,12 +8,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ocr_rt.control.loop import Finished
-from ocr_rt.control.operator import ENTER, Operator
 from ocr_rt.errors import SetupError, needs_extra
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation, RobotState
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import Limits
+from ocr_rt.terminal.operator import ENTER, Operator
 
 # From the keys pressed: a motion (6) from -1 to 1, along and about the base's axes; and whether a button went down.
 Device = Callable[[str], tuple[np.ndarray, bool]]

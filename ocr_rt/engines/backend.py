@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ocr_rt.manifest import Shortcuts
-from ocr_rt.plan import Files
+from ocr_rt.engines.graphs import Files
+from ocr_rt.engines.shortcuts import Shortcuts
 
 Rows = Sequence[int] | None
 Shape = tuple[int, ...]
@@ -66,7 +66,10 @@ class Backend(Protocol):
     device: str  # engines are valid only where this is the same
     stream: int
     on_cpu: bool  # then work is done when its call returns, and describing fewer images takes less time
-    shortcuts: Shortcuts  # what the engines that are loaded from now on will take
+    shortcuts: Shortcuts  # that its engines take
+
+    def taking(self, shortcuts: Shortcuts) -> "Backend":
+        """The same device and stream, with other shortcuts."""
 
     def precisions(self, graph: str) -> Sequence[str]:
         """Those that it can run the graph at, fastest first."""
@@ -77,13 +80,16 @@ class Backend(Protocol):
     def load(self, files: Files, graph: str) -> Engine: ...
 
     def load_describer(self, files: Files, blank: np.ndarray) -> Engine:
-        """Most of most of its images will have the colour `blank`, float32 (3)."""
+        """Its inputs are mostly the colour `blank`, float32 (3)."""
 
     def build(self, files: Files, graph: str) -> Files:
         """What a plan should store so that `load` is quick here."""
 
     def record(self, work: Work) -> Work:
         """The quickest way to repeat `work`, which only queues. A GPU runs it once, and then replays what it queued."""
+
+    def adopt_thread(self) -> None:
+        """Before the calling thread queues work, if another opened the back end."""
 
     def wait(self) -> None:
         """Returns when all that was queued is done."""

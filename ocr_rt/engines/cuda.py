@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import math
+import threading
 import weakref
 from typing import Any
 
@@ -25,7 +26,7 @@ def call(name: str, *arguments: object) -> Any:
 
 
 class Gpu:
-    """The first GPU's primary context, which TensorRT, torch and the kernels share, on the calling thread."""
+    """The first GPU's primary context, which TensorRT, torch and the kernels share."""
 
     def __init__(self) -> None:
         try:
@@ -37,8 +38,14 @@ class Gpu:
         minor = call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
         model = call("cuDeviceGetName", 128, device).split(b"\0")[0].decode()
         self.name = f"{model} (sm_{major}{minor})"
-        call("cuCtxSetCurrent", call("cuDevicePrimaryCtxRetain", device))
+        self._context, self._threads = call("cuDevicePrimaryCtxRetain", device), threading.local()
+        self.adopt_thread()
         self.stream = int(call("cuStreamCreate", driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value))
+
+    def adopt_thread(self) -> None:
+        if not getattr(self._threads, "has_context", False):
+            call("cuCtxSetCurrent", self._context)
+            self._threads.has_context = True
 
     def wait(self) -> None:
         call("cuStreamSynchronize", self.stream)

@@ -1,5 +1,6 @@
 """The CPU back end."""
 
+import copy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +10,10 @@ from numpy.typing import DTypeLike
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import ALWAYS_FP32, Buffer, Engine, Rows, Shape, Work
+from ocr_rt.engines.graphs import Files, graph_file
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.engines.sparse import MAX_THREADS, REACH, sparse_network
 from ocr_rt.errors import PlanError
-from ocr_rt.manifest import Shortcuts
-from ocr_rt.plan import Files, graph_file
 
 # Importing openvino sends a usage event, unless this package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -54,6 +55,11 @@ class OpenVinoBackend:
         features = ", ".join([*_kernels.INSTRUCTION_SETS[:1], *self._floats])
         self.device = f"{processor} ({features}), OpenVINO {ov.__version__.partition('-')[0]}"
 
+    def taking(self, shortcuts: Shortcuts) -> "OpenVinoBackend":
+        twin = copy.copy(self)
+        twin.shortcuts = shortcuts
+        return twin
+
     def precisions(self, graph: str) -> Sequence[str]:
         if graph in ALWAYS_FP32:
             return ["fp32"]
@@ -73,13 +79,13 @@ class OpenVinoBackend:
         """The convolutions run on the rows that are asked for. The attention pool runs on all, since its time goes
         to reading its weights; so beside int16 it is in bf16, where there is any."""
         model = self._read(files, "describer")
+        int16 = self.shortcuts.precision("describer") == "int16"
         if all(node.get_type_name() != "Relu" for node in model.get_ops()):  # it is no ResNet, and runs whole
-            if self.shortcuts.precision("describer") == "int16":
+            if int16:
                 raise PlanError("Only a ResNet can run at int16.")
             return self._bind(self._compile(model, "describer"))
         trunk, pool = _split(model)
         inputs = {"images": self.buffer(shape := tuple(trunk.input().shape), np.float32)}
-        int16 = self.shortcuts.precision("describer") == "int16"
         compiled = self._compile(pool, "describer", self._floats[0] if int16 else None)
         pooling = self._bind(compiled)
         features = pooling.inputs["features"].host
@@ -115,6 +121,9 @@ class OpenVinoBackend:
 
     def record(self, work: Work) -> Work:
         return work
+
+    def adopt_thread(self) -> None:
+        """Any thread will do."""
 
     def wait(self) -> None:
         """Nothing is queued."""

@@ -7,11 +7,11 @@ from typing import TypeVar, cast
 from ocr_rt.engines.backend import Buffer, Engine, Rows
 from ocr_rt.engines.cuda import GpuBuffer
 from ocr_rt.engines.gpu import GpuBackend
+from ocr_rt.engines.graphs import Files, engine_folder, graph_file
 from ocr_rt.errors import PlanError, needs_extra
-from ocr_rt.plan import Files, engine_folder, graph_file
 from ocr_rt.storage.cache import cached
 from ocr_rt.storage.checksums import checksum, fingerprint
-from ocr_rt.terminal import working
+from ocr_rt.terminal.output import working
 
 T = TypeVar("T")
 

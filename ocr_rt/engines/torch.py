@@ -5,8 +5,8 @@ from typing import Any
 
 from ocr_rt.engines.backend import Buffer, Engine, Rows, Work
 from ocr_rt.engines.gpu import GpuBackend
+from ocr_rt.engines.graphs import Files, graph_file
 from ocr_rt.errors import SetupError, needs_extra
-from ocr_rt.plan import Files, graph_file
 
 
 class TorchBackend(GpuBackend):

@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from ocr_rt.errors import SourceError
-from ocr_rt.manifest import MAX_SIDE
-from ocr_rt.observation import Frame
+from ocr_rt.observation import MAX_SIDE, Frame
 
 T = TypeVar("T")
 

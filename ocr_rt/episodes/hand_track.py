@@ -10,8 +10,8 @@ import numpy as np
 
 from ocr_rt.errors import SourceError
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.typed_numbers import number, require_metres
-from ocr_rt.typed_tables import read_rows
+from ocr_rt.storage.typed_numbers import number, require_metres
+from ocr_rt.storage.typed_tables import read_rows
 
 _COLUMNS = "frame", "x", "y", "z", "opening"
 _FURTHEST = 10.0  # m

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ocr_rt.cameras.devices.realsense import Stream, rs
 from ocr_rt.episodes.footage import Footage, pick, require_size
 from ocr_rt.episodes.level import levelled
+from ocr_rt.episodes.librealsense import Stream, rs
 from ocr_rt.errors import SourceError
 from ocr_rt.observation import Frame
 from ocr_rt.storage.checksums import file_checksum

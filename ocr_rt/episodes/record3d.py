@@ -27,12 +27,12 @@ from ocr_rt.episodes.level import levelled
 from ocr_rt.episodes.pictures import decode
 from ocr_rt.errors import SourceError, needs_extra
 from ocr_rt.geometry import Pose
-from ocr_rt.manifest import Side
 from ocr_rt.observation import Frame
+from ocr_rt.perception.spec import Side
 from ocr_rt.rig import Intrinsics, PoseVector
-from ocr_rt.schema import Record, first_fault
 from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.storage.files import ZIP_DAMAGE, replacing
+from ocr_rt.storage.schema import Record, first_fault
 
 _LAYOUTS = {"metadata": ("rgbd/{}.jpg", "rgbd/{}.depth"), "metadata.json": ("rgb/{}.jpg", "depth/{}.exr")}
 _MAX_MEMBER_BYTES = 64 << 20

@@ -12,7 +12,7 @@ from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import Rig
-from ocr_rt.schema import Record, first_fault
+from ocr_rt.storage.schema import Record, first_fault
 
 INFO, SETUP, TASKS, STOPS = "meta/info.json", "meta/ocr_rt.json", "meta/tasks.parquet", "meta/stops.jsonl"
 IMAGES = "observation.images."

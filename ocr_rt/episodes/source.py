@@ -17,7 +17,7 @@ from ocr_rt.episodes.recording import INFO
 from ocr_rt.episodes.rlbench import rlbench, rlbench_episodes
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import SourceError, UsageError
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 REALSENSE_SUFFIXES = {".bag", ".db3"}
 _FILM_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", *REALSENSE_SUFFIXES}

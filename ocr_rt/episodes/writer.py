@@ -16,7 +16,7 @@ from ocr_rt.observation import Frame, Observation, RobotState
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import UNLIMITED, CameraSpec, PoseVector, Rig
 from ocr_rt.storage.locks import locked_folder
-from ocr_rt.typed_numbers import require_metres, require_unit
+from ocr_rt.storage.typed_numbers import require_metres, require_unit
 
 _REACH, _FURTHEST, _OPEN = 0.4, 3.0, 0.08  # m: from a joint to the tool, roughly; a limit; between open fingers
 

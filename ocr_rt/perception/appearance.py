@@ -5,8 +5,8 @@ import numpy as np
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Buffer
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image
-from ocr_rt.plan import Files
 
 
 class Appearance:

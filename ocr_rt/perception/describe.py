@@ -3,11 +3,11 @@
 import numpy as np
 
 from ocr_rt.engines.backend import Buffer
-from ocr_rt.manifest import Normalisation
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image, Window, resize_input
 from ocr_rt.perception.reuse import Reuse
 from ocr_rt.perception.slots import Slots, where_of
-from ocr_rt.plan import Files
+from ocr_rt.perception.spec import Normalisation
 
 
 class Describer:

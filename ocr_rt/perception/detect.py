@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from ocr_rt import _kernels
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.appearance import Appearance
 from ocr_rt.perception.binding import bind
 from ocr_rt.perception.colour import colours
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.references import References
 from ocr_rt.perception.sam import ABSENT, Sam
-from ocr_rt.plan import Files
 
 MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
 SAME_OBJECT = 0.7  # IoU

@@ -1,7 +1,7 @@
 """The `distilled` locator: a small segmenter that SAM taught."""
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image
-from ocr_rt.plan import Files
 
 
 class Distilled:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Backend, Buffer
-from ocr_rt.manifest import Normalisation
+from ocr_rt.perception.spec import Normalisation
 
 Window = tuple[int, int, int, int]  # x0, y0, x1, y1
 

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import needs_extra
 from ocr_rt.perception.image import Image
-from ocr_rt.plan import Files
 
 
 class Locator(Protocol):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ocr_rt.plan import Files, pack_array, unpack_array
+from ocr_rt.engines.graphs import Files
+from ocr_rt.storage.arrays import pack_array, unpack_array
 
 
 @dataclass(frozen=True, eq=False)

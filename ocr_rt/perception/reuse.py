@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from ocr_rt.manifest import Normalisation, ReuseSpec
+from ocr_rt.engines.shortcuts import ReuseSpec
+from ocr_rt.perception.spec import Normalisation
 
 MAX_SECONDS, MAX_FRAMES = 0.5, 4  # for which a vector is held
 _CELL = 4  # pixels a side; their mean has little of the sensor's noise

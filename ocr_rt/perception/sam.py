@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image
-from ocr_rt.plan import Files
 
 NO_POINT, ON_OBJECT, BOX_CORNERS = -1, 1, (2, 3)
 MIN_QUALITY, MIN_STABILITY = 0.82, 0.88

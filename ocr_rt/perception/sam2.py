@@ -10,8 +10,8 @@ import torch
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 from transformers.utils import logging
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import resize_input
-from ocr_rt.plan import Files
 
 CONFIG, WEIGHTS = "sam2/config.json", "sam2/model.safetensors"
 SIZE = 512  # half the trained size, for a quarter of the work

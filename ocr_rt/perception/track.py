@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.colour import colours
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.gallery import Gallery
 from ocr_rt.perception.sam import ABSENT
 from ocr_rt.perception.sam2 import MASK_SIZE, Sam2
 from ocr_rt.perception.slots import masks_of
-from ocr_rt.plan import Files
 
 MAX_FOREIGN = 0.2  # of a mask; patches on its edge can look like the surroundings
 MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest

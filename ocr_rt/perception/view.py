@@ -4,12 +4,12 @@ import numpy as np
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Backend, Buffer
-from ocr_rt.manifest import PerceptionSpec
+from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.locator import open_locator
 from ocr_rt.perception.slots import Slots
-from ocr_rt.plan import Files
+from ocr_rt.perception.spec import PerceptionSpec
 
 
 class View:

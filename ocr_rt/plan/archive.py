@@ -1,6 +1,5 @@
 """The plan: one zip file with a manifest, ONNX graphs, references and built engines."""
 
-import io
 import json
 import os
 import shutil
@@ -11,41 +10,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 from pydantic import ValidationError
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import PlanError
-from ocr_rt.manifest import FORMAT, Manifest
-from ocr_rt.schema import first_fault
-from ocr_rt.storage.checksums import checksum, fingerprint
+from ocr_rt.plan.manifest import FORMAT, Manifest
+from ocr_rt.storage.checksums import checksum
 from ocr_rt.storage.files import ZIP_DAMAGE, replacing, require_unprotected
 from ocr_rt.storage.locks import locked_file
-
-Files = Mapping[str, bytes]
+from ocr_rt.storage.schema import first_fault
 
 _MANIFEST = "manifest.json"
 _MAX_MANIFEST_BYTES = 1 << 20
 _MAX_UNPACKED_BYTES = 8 << 30
 _TENSORRT_MAGIC = (b"ptrt", b"ftrt")
 _REMEDY = "Copy it again, or make one with `ocr-rt teach` or `ocr-rt demo`."
-
-
-def graph_file(name: str, precision: str = "fp32") -> str:
-    """Only INT8 needs a graph of its own, which holds its calibration."""
-    return f"{'int8' if precision == 'int8' else 'graphs'}/{name}.onnx"
-
-
-def engine_folder(device: str) -> str:
-    return f"engines/{fingerprint(device)}/"
-
-
-def pack_array(array: np.ndarray) -> bytes:
-    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-    return buffer.getvalue()
-
-
-def unpack_array(data: bytes) -> np.ndarray:
-    return np.load(io.BytesIO(data), allow_pickle=False)
 
 
 @dataclass(frozen=True)

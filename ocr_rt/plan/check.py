@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from ocr_rt.engines.backend import Backend
+from ocr_rt.engines.graphs import graph_file
+from ocr_rt.engines.shortcuts import PRECISIONS, ReuseSpec, Shortcuts
 from ocr_rt.errors import PlanError, UsageError, choose
-from ocr_rt.manifest import PRECISIONS, EngineSpec, ReuseSpec, Shortcuts
-from ocr_rt.plan import Plan, graph_file
-from ocr_rt.shortcuts.trials import Trials
+from ocr_rt.plan.archive import Plan
+from ocr_rt.plan.manifest import EngineSpec
+from ocr_rt.plan.trials import Trials
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import fingerprint
 from ocr_rt.storage.files import write_bytes
-from ocr_rt.terminal import say, working
+from ocr_rt.terminal.output import say, working
 
 MIN_AGREEMENT = 0.95  # IoU with FP32's masks, for the worst object
 MIN_PRECISE, MIN_FIDELITY = 0.93, 0.86  # before and after reuse; the margin over 0.80 is for other episodes
@@ -38,7 +40,7 @@ def checked(plan: Plan, backend: Backend, exact: bool = False) -> Shortcuts:
 
 
 def check(plan: Plan, backend: Backend, precision: str | None = None, reuse: bool = True) -> EngineSpec:
-    """A network runs at `precision` if it can and passes, and otherwise at a higher one. Leaves `backend` set so."""
+    """A network runs at `precision` if it can and passes, and otherwise at a higher one."""
     offered = _offered(plan, backend, precision)
     with working(f"Checking the plan's shortcuts against FP32 on {backend.device}."):
         return _fastest(plan, backend, offered, reuse)
@@ -69,7 +71,6 @@ def _fastest(plan: Plan, backend: Backend, offered: dict[str, list[str]], reuse:
         kept, faithful = _first_passing(kept, held, trials.fidelity, "fidelity", MIN_FIDELITY, faithful)
     if not backend.on_cpu:
         agreement, faithful = _require_agreement(trials, backend, kept)
-    backend.shortcuts = kept
     return EngineSpec(
         backend=backend.name,
         device=backend.device,

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 import cv2
 import numpy as np
 
+from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import PlanError
 from ocr_rt.observation import Frame
-from ocr_rt.plan import Files
 
 Clip = Sequence[Sequence[Frame]]
 

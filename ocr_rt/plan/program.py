@@ -13,7 +13,7 @@ from ocr_rt.engines.backend import Backend, Shape, Work, block, row
 from ocr_rt.observation import Frame
 from ocr_rt.perception.slots import WHERE
 from ocr_rt.perception.view import View
-from ocr_rt.plan import Plan
+from ocr_rt.plan.archive import Plan
 
 Goal = Literal["labels", "slots", "action"]
 _Forms = dict[str, tuple[Shape, DTypeLike]]

@@ -7,15 +7,15 @@ import numpy as np
 
 from ocr_rt.engines.backend import Backend
 from ocr_rt.engines.select import open_backend
-from ocr_rt.manifest import Shortcuts
+from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.locator import open_locator
 from ocr_rt.perception.slots import Slots
-from ocr_rt.plan import Plan
-from ocr_rt.program import Program
-from ocr_rt.shortcuts.clip import unpack_clip
-from ocr_rt.shortcuts.measures import confusion, fidelity, overlaps, spread
+from ocr_rt.plan.archive import Plan
+from ocr_rt.plan.clip import unpack_clip
+from ocr_rt.plan.measures import confusion, fidelity, overlaps, spread
+from ocr_rt.plan.program import Program
 
 _Precisions = tuple[tuple[str, str], ...]
 
@@ -25,9 +25,10 @@ class Trials:
 
     def __init__(self, plan: Plan, backend: Backend) -> None:
         self._plan, self._spec, self.clip = plan, plan.manifest.perception, unpack_clip(plan.files)
-        self._backend, self._reference = backend, backend if backend.on_cpu else open_backend("openvino")
+        self._backend = backend.taking(Shortcuts())
+        self._reference = self._backend if backend.on_cpu else open_backend("openvino")
         self._labels: Callable[..., list[np.ndarray]] = cache(self._locate)
-        self._exact = cache(lambda key: self._describe(self._reference, Shortcuts(), self._labels(backend, key)))
+        self._exact = cache(lambda key: self._describe(self._reference, Shortcuts(), self._labels(self._backend, key)))
 
     def agreement(self, shortcuts: Shortcuts) -> float:
         return self._agreement(self._labels(self._backend, _locator_key(shortcuts)))
@@ -44,8 +45,7 @@ class Trials:
     def whole(self, shortcuts: Shortcuts) -> tuple[float, float, float]:
         """Of the program that the loop will run: its mask agreement, its fidelity, and the largest difference in any
         output of its policy."""
-        self._backend.shortcuts, self._reference.shortcuts = shortcuts, Shortcuts()
-        program, slots, differences = Program(self._plan, self._backend), list[Slots](), [0.0]
+        program, slots, differences = Program(self._plan, self._backend.taking(shortcuts)), list[Slots](), [0.0]
         policy = self._reference.load(self._plan.files, "policy") if self._plan.manifest.can_act else None
         view, random = next(iter(program.views.values())), np.random.default_rng(0)
         for burst in self.clip:
@@ -72,7 +72,7 @@ class Trials:
         return float(((shared + 1) / (either + 1)).min())
 
     def _locate(self, backend: Backend, key: _Precisions) -> list[np.ndarray]:
-        backend.shortcuts, labels = Shortcuts(precisions=dict(key)), list[np.ndarray]()
+        backend, labels = backend.taking(Shortcuts(precisions=dict(key))), list[np.ndarray]()
         image = Image(backend, self._spec.height, self._spec.width)
         locator = open_locator(self._spec.locator, self._plan.files, image)
         for burst in self.clip:
@@ -82,7 +82,7 @@ class Trials:
 
     def _describe(self, backend: Backend, taken: Shortcuts, labels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Vectors (T, k + 1, D), and which objects are visible (T, k)."""
-        backend.shortcuts, located, slots = taken, iter(labels), list[Slots]()
+        backend, located, slots = backend.taking(taken), iter(labels), list[Slots]()
         describer = Describer(self._plan.files, Image(backend, 1, 1), self._spec.what_normalisation)
         for burst in self.clip:
             describer.reset()

@@ -6,10 +6,10 @@ import numpy as np
 
 from ocr_rt.errors import SafetyStop
 from ocr_rt.geometry import Pose, from_axes
-from ocr_rt.manifest import PolicySpec
 from ocr_rt.observation import RobotState
+from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
-from ocr_rt.robots.kinematics import base_from_flange
+from ocr_rt.rig.kinematics import base_from_flange
 
 
 def waypoints(outputs: Mapping[str, np.ndarray], state: RobotState, spec: PolicySpec, tool: Pose) -> Waypoints:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ocr_rt.errors import UsageError
 from ocr_rt.geometry import to_axes
-from ocr_rt.manifest import PolicySpec
 from ocr_rt.observation import RobotState
+from ocr_rt.policy.spec import PolicySpec
 
 INSTRUCTIONS: Final = "policy/instructions.npy"  # float32 (n, D), where a policy knows several
 

@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 
 from ocr_rt.errors import PlanError
 from ocr_rt.geometry import Pose
-from ocr_rt.schema import Record
+from ocr_rt.storage.schema import Record
 
 Point = tuple[float, float, float]
 PoseVector = tuple[float, float, float, float, float, float, float]  # x, y, z, qx, qy, qz, qw

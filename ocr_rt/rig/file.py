@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from ocr_rt.errors import UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.rig import LEAST_GRIP_FORCE, CameraSpec, Limits, PoseVector, Rig, Workspace
-from ocr_rt.robots.kinematics import FRANKAS, in_reach
-from ocr_rt.schema import first_fault
+from ocr_rt.rig.kinematics import FRANKAS, in_reach
 from ocr_rt.storage.files import write_bytes
 from ocr_rt.storage.locks import locked_file
-from ocr_rt.terminal import say
-from ocr_rt.typed_numbers import numbers, require_metres, require_unit
+from ocr_rt.storage.schema import first_fault
+from ocr_rt.storage.typed_numbers import numbers, require_metres, require_unit
+from ocr_rt.terminal.output import say
 
 _FURTHEST, _ON_THE_HAND = 5.0, 0.5  # m: from the base, and from the flange or the tool
 _MAX_BYTES = 1 << 16

@@ -14,7 +14,7 @@ from ocr_rt.sim.protocol import Protocol
 from ocr_rt.sim.remote import LONGEST, PORT
 from ocr_rt.sim.served_arm import ServedArm
 from ocr_rt.sim.world import EVALUATION, World
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 import mujoco  # isort: skip
 

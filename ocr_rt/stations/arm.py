@@ -7,7 +7,6 @@ import numpy as np
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.cameras.live import LiveCamera
 from ocr_rt.control.loop import Finished, Loop
-from ocr_rt.control.operator import GO, Operator
 from ocr_rt.control.safety import MAX_OVERREACH
 from ocr_rt.errors import Hold, RobotError, UsageError
 from ocr_rt.geometry import Pose
@@ -17,7 +16,8 @@ from ocr_rt.robots.franka.client import Franka
 from ocr_rt.robots.robot import DryRun, Robot
 from ocr_rt.stations.camera_check import CameraCheck
 from ocr_rt.stations.station import Brief, Station
-from ocr_rt.terminal import say
+from ocr_rt.terminal.operator import GO, Operator
+from ocr_rt.terminal.output import say
 
 SLOW_SPEED, _SLOW_TURN = 0.1, 0.4  # m/s and rad/s, on the way to the start
 _APPROACH_RATE, _APPROACH_SECONDS = 20.0, 60.0

@@ -9,13 +9,13 @@ from typing import cast
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.cameras.devices import SIZE, kind_of, open_device
 from ocr_rt.cameras.live import LiveCamera
-from ocr_rt.control.operator import at_terminal
 from ocr_rt.errors import UsageError, needs_extra
 from ocr_rt.rig import CameraSpec, Rig
-from ocr_rt.rig_file import read_rig
+from ocr_rt.rig.file import read_rig
 from ocr_rt.robots.franka import refusals
 from ocr_rt.sim.remote import RemoteScene
 from ocr_rt.stations.station import Station
+from ocr_rt.terminal.operator import at_terminal
 
 
 @dataclass(frozen=True)

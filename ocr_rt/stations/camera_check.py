@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.control import view_check
-from ocr_rt.control.operator import ENTER, Operator
 from ocr_rt.control.table_check import table_drift
+from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import CameraError
 from ocr_rt.observation import Frame, placed
-from ocr_rt.plan import Files
 from ocr_rt.rig import CameraSpec, Rig
 from ocr_rt.robots.robot import Robot
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import fingerprint
 from ocr_rt.storage.files import write_bytes
+from ocr_rt.terminal.operator import ENTER, Operator
 
 
 class CameraCheck:

@@ -10,7 +10,7 @@ from ocr_rt.errors import Doubt, SafetyStop
 from ocr_rt.sim.remote import RemoteScene
 from ocr_rt.stations.arm import ArmStation
 from ocr_rt.stations.station import Brief
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 _SETTLING = 2.0  # s
 

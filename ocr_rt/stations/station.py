@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.control.clock import Clock, WallClock
+from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import Hold, SafetyStop
-from ocr_rt.manifest import Habits
-from ocr_rt.plan import Files
+from ocr_rt.policy.spec import Habits
 from ocr_rt.rig import CameraSpec, Limits, Rig
 from ocr_rt.robots.robot import Robot
 

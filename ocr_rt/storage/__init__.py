@@ -1,1 +1,1 @@
-"""Files that survive an interruption, a second writer and a full disk."""
+"""Files: writing them safely, caching, and reading what people type."""

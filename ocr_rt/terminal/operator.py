@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from ocr_rt.errors import UsageError
-from ocr_rt.terminal import say
+from ocr_rt.terminal.output import say
 
 ENTER = "\n"
 GO = "g"  # starts every motion, and answers no other question; so no habit from another question can move the arm

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.openvino import ov
-from ocr_rt.plan import Plan, graph_file
+from ocr_rt.plan.archive import Plan
 
 
 class Attention:

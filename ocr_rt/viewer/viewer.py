@@ -14,8 +14,8 @@ from ocr_rt.episodes.background import Background
 from ocr_rt.errors import OcrError, needs_extra
 from ocr_rt.perception.overlay import COLOURS, draw
 from ocr_rt.pipeline import Pipeline
-from ocr_rt.plan import Plan
-from ocr_rt.terminal import say
+from ocr_rt.plan.archive import Plan
+from ocr_rt.terminal.output import say
 from ocr_rt.viewer.attention import Attention
 from ocr_rt.viewer.window import window
 

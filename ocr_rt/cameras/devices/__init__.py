@@ -6,7 +6,6 @@ from pkgutil import iter_modules
 
 from ocr_rt.cameras.live import LiveCamera
 from ocr_rt.cameras.playback import played
-from ocr_rt.control.clock import WallClock
 from ocr_rt.episodes.source import open_source
 from ocr_rt.rig import CameraSpec
 
@@ -25,4 +24,4 @@ def open_device(device: str, name: str, size: tuple[int, int], with_depth: bool)
         return import_module(f"{__name__}.{kind}").open_camera(device.partition(":")[2], name, *size, with_depth)
     parts = [episode.first for episode in open_source(Path(device), [name]).episodes.values()]
     spec = CameraSpec(name=name, device=device, width=parts[0].width, height=parts[0].height)
-    return LiveCamera(device, played(parts, WallClock()), parts[0].fps), spec
+    return LiveCamera(device, played(parts), parts[0].fps), spec

@@ -12,8 +12,8 @@ from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import COLLISION_MARGIN, Rig
+from ocr_rt.rig.kinematics import JOINT_LIMITS, in_reach
 from ocr_rt.robots.franka.setpoint import STIFFNESS, TURN_LEASH, TURN_STIFFNESS, Guiding, Tracking, leash
-from ocr_rt.robots.kinematics import JOINT_LIMITS, in_reach
 
 _COLLISION_TORQUE, _LEVER = 20.0, 0.8  # Nm at one of the four large joints, at least; and m that turn a force into more
 _WRIST_COLLISION_TORQUE = 10.0  # Nm; those three joints are rated for 12

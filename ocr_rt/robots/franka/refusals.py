@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocr_rt.errors import RobotError, UsageError
-from ocr_rt.manifest import PolicySpec
+from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.rig import HUMAN, CameraSpec, Rig, same_pose
 
 INSTALLING = (

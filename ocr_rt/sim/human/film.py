@@ -20,7 +20,7 @@ from ocr_rt.sim.human.hand import add_hand, gesture, pose_hand
 from ocr_rt.sim.human.scene import AtHome
 from ocr_rt.sim.tasks import HUMAN_TASK
 from ocr_rt.sim.world import DEMONSTRATION, set_drawing
-from ocr_rt.terminal import progress
+from ocr_rt.terminal.output import progress
 
 FPS = 10.0
 # Standard deviations, on each axis.

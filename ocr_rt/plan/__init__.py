@@ -1,0 +1,1 @@
+"""The plan: its file, its manifest, and building and checking it for a machine."""

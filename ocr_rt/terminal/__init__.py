@@ -1,0 +1,1 @@
+"""Messages to the person at the terminal, and their keys."""

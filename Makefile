@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # TensorRT is several gigabytes, so only a machine with a GPU gets it.
-EXTRAS := teach,sim,franka,realsense,spacemouse,ray,view,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
+EXTRAS := teach,sim,gym,franka,realsense,spacemouse,ray,view,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
 
 .PHONY: install demo test lint accept bench gpu-check
 
@@ -11,6 +11,7 @@ install: .venv/installed
 	PYTHON=$(PYTHON) sh scripts/system-packages.sh
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-compile --editable ".[$(EXTRAS)]"
+	$(BIN)/pip install --no-compile --no-deps 'metaworld==3.1.2; python_version >= "3.11"'
 	touch $@
 
 demo: install

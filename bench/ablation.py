@@ -11,6 +11,7 @@ from ocr_rt.errors import choose
 from ocr_rt.export.training.demonstrations import read_demonstrations
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
+from ocr_rt.terminal.program import main_of
 
 from .studies.person import PersonStudy
 from .studies.slots import SlotStudy
@@ -27,13 +28,13 @@ def ablation(
     as_json: cli.Json = False,
 ) -> None:
     """Train a policy on each input, and score it on unseen layouts, with a 95% interval."""
-    pipeline = Pipeline(plan := read_plan(engine))
+    pipeline = Pipeline(plan := read_plan(engine), describes=True)
     demonstrations = read_demonstrations([demos], "", [], pipeline)
-    study = (PersonStudy if demonstrations.by_hand else SlotStudy)(plan, pipeline, demonstrations, steps)
+    study = (PersonStudy if demonstrations.of_a_person else SlotStudy)(plan, pipeline, demonstrations, steps)
     names = [choose("--only", name, study.rows) for name in only or study.rows]
     rows = {name: study.row(name, episodes, seed) for name in names}
     print(json.dumps(rows, indent=2) if as_json else table(rows))
 
 
 if __name__ == "__main__":
-    cli.main_of(ablation)
+    main_of(ablation)

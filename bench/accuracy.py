@@ -16,6 +16,7 @@ from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.plan.measures import confusion, overlaps
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 from .table import table
 
@@ -105,4 +106,4 @@ def open_teacher(video: Footage, names: Sequence[str], objects: Sequence[str]) -
 
 
 if __name__ == "__main__":
-    cli.main_of(accuracy)
+    main_of(accuracy)

@@ -30,11 +30,11 @@ from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, read_plan
 from ocr_rt.plan.build import built
 from ocr_rt.plan.measures import fidelity
-from ocr_rt.policy.inputs import state_input
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 from .accuracy import Scores, open_teacher
-from .gpu.networks import random_policy
+from .gpu.networks import CARTESIAN, random_policy
 from .latency import STATE
 from .stock import PaperLocator, StockDescriber
 from .table import table
@@ -92,10 +92,14 @@ class Contest:
         self._exact = Describer(plan.files, self._image, spec.what_normalisation)
         policy = to_onnx(*random_policy(len(spec.objects)))
         self._policy = self._image.backend.load({graph_file("policy"): policy}, "policy")
-        ours = Pipeline(plan, "openvino")
+        ours = Pipeline(plan, "openvino", describes=True)
         self._stacks = {
             STOCK: Stack(lambda frame: self._described(frame.rgb, ours.locate(frame.rgb)), ours.locate, _SAMPLE),
-            **({f"{OURS}, FP32": _our_stack(Pipeline(built(plan, "openvino", "fp32"), "openvino"))} if fp32 else {}),
+            **(
+                {f"{OURS}, FP32": _our_stack(Pipeline(built(plan, "openvino", "fp32"), "openvino", describes=True))}
+                if fp32
+                else {}
+            ),
             OURS: _our_stack(ours),
         }
 
@@ -155,7 +159,7 @@ class Contest:
             for name, values in (
                 ("vectors", slots.vectors),
                 ("where", slots.where),
-                ("state", state_input(STATE, "keyframes")),
+                ("state", CARTESIAN.encode_state(STATE)),
             ):
                 self._policy.inputs[name].upload(values)
             self._policy.run()
@@ -180,4 +184,4 @@ def _panned(frame: Frame) -> Frame:
 
 
 if __name__ == "__main__":
-    cli.main_of(compare)
+    main_of(compare)

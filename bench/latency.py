@@ -10,14 +10,18 @@ from typing import Annotated
 from typer import Option
 
 from ocr_rt import cli
-from ocr_rt.control.meter import Meter, summarise
+from ocr_rt.control.meter import Meter
+from ocr_rt.control.report import summarise
 from ocr_rt.episodes.source import open_source
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState
-from ocr_rt.pipeline import Pipeline, require_policy
+from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.plan.manifest import Manifest
+from ocr_rt.policy import columns
+from ocr_rt.policy.columns import IMAGES, TASK
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 STATE = RobotState(Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False)  # a policy's time is the same for any
 
@@ -37,18 +41,28 @@ def latency(
     for frame in progress(clip, "Timing", count):
         began = time.perf_counter()
         answer(pipeline, frame)
-        meter.add(time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        meter.add(pipeline.trace(), seconds)
     report = meter.report("none", None, 0)
     print(json.dumps(report, indent=2) if as_json else summarise(report))
 
 
 def answer(pipeline: Pipeline, frame: Frame) -> None:
     """All that the plan does for a frame."""
-    if pipeline.manifest.can_act:
-        words = next(iter(require_policy(pipeline.manifest)[0].instructions), "")
-        pipeline.act(Observation(dict.fromkeys(pipeline.manifest.perception.cameras, frame), STATE, words))
-    else:
+    manifest = pipeline.manifest
+    if not manifest.can_act:
         pipeline.encode(frame.rgb, time=frame.time)
+        return
+    policy = manifest.require_policy()
+    words, cameras = next(iter(policy.instructions), ""), manifest.perception.cameras
+    ranges = policy.action_space.vectors
+    if ranges and not policy.action_space.tool:
+        images = {IMAGES + camera: frame.rgb for camera in cameras}
+        pipeline.infer(images | {columns.STATE: ranges.state_low, TASK: words})
+    elif policy.undeclared:
+        pipeline.look(dict.fromkeys(cameras, frame))
+    else:
+        pipeline.act(Observation(dict.fromkeys(cameras, frame), STATE, words))
 
 
 def _frames(manifest: Manifest, source: Path | None, count: int) -> tuple[Iterator[Frame], int]:
@@ -62,4 +76,4 @@ def _frames(manifest: Manifest, source: Path | None, count: int) -> tuple[Iterat
 
 
 if __name__ == "__main__":
-    cli.main_of(latency)
+    main_of(latency)

@@ -13,6 +13,7 @@ import ocr_rt
 from ocr_rt import cli
 from ocr_rt.episodes.source import open_source
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 from .latency import answer
 
@@ -44,4 +45,4 @@ def _megabytes(field: str) -> int:
 
 
 if __name__ == "__main__":
-    cli.main_of(memory)
+    main_of(memory)

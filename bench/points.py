@@ -16,18 +16,21 @@ from ocr_rt import cli
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.engines.shortcuts import Shortcuts
-from ocr_rt.export.models import diffusion
-from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.models.heads import diffusion
+from ocr_rt.export.models.policy import PolicyNetwork
 from ocr_rt.export.onnx_export import unchecked_onnx
 from ocr_rt.observation import Observation, placed
 from ocr_rt.perception.cloud import POINTS
 from ocr_rt.perception.image import IMAGENET
-from ocr_rt.pipeline import Pipeline, require_policy
+from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, read_plan
 from ocr_rt.sim.expert import demonstrate
 from ocr_rt.sim.world import World
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
+from .gpu.networks import KEYFRAMES
+from .simulated import task_of
 from .table import table
 
 STOCK_STEPS = 10  # of DDIM, as Diffusion Policy and DP3 run on a robot
@@ -43,15 +46,15 @@ class StockStack:
             "points": (self._objects, POINTS, 4),
             "state": (11,),
             "noise": (2, 9),
-            "places": (2, 9),
-            "flags": (1, 2),
+            "actions": (2, 9),
+            "gripper_and_done": (1, 2),
         }
         data = {name: torch.rand(8, *shape) for name, shape in shapes.items()}
-        policy = Policy("diffusion", data)
+        policy = PolicyNetwork("diffusion", data, KEYFRAMES)
         for weights in policy.parameters():  # zeros would be folded away
             torch.nn.init.normal_(weights, std=0.02)
         with patch.object(diffusion, "SAMPLING_STEPS", 1):
-            onnx = unchecked_onnx(policy, {name: data[name][:1] for name in policy.inputs}, ["places", "flags"])
+            onnx = unchecked_onnx(policy, {name: data[name][:1] for name in policy.inputs}, ["actions", "logits"])
         if "bf16" in backend.precisions("student"):
             backend = backend.taking(Shortcuts(precisions={"student": "bf16", "a": "bf16"}))
         self._student, self._policy = backend.load(plan.files, "student"), backend.load({graph_file("a"): onnx}, "a")
@@ -91,7 +94,7 @@ def points(
         "ocr-rt": pipeline.act,
     }
     times, (camera,) = {name: list[float]() for name in stacks}, plan.manifest.perception.cameras
-    with closing(World(require_policy(plan.manifest)[1].sim_task or "rubbish-in-bin", with_depth=True)) as world:
+    with closing(World(task_of(plan.manifest), with_depth=True)) as world:
         for episode in progress(range(episodes), "Timing", episodes):
             seen = [tick.observation for tick in demonstrate(world, 0, episode, "", 10, clumsy=False)]
             given = [
@@ -110,4 +113,4 @@ def points(
 
 
 if __name__ == "__main__":
-    cli.main_of(points)
+    main_of(points)

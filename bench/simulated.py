@@ -6,13 +6,14 @@ from contextlib import closing
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ocr_rt.commands.record import RATE_HZ
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.control.loop import Loop, Tick
+from ocr_rt.environments.demonstrations import RATE_HZ
 from ocr_rt.errors import UsageError
 from ocr_rt.observation import Frame
 from ocr_rt.plan.manifest import Manifest
 from ocr_rt.sim.expert import Expert
-from ocr_rt.sim.world import EVALUATION, World
+from ocr_rt.sim.world import World
 
 Change = Callable[[World, np.random.Generator], None]
 

@@ -18,6 +18,7 @@ from ocr_rt import cli
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import OcrError
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 _PARTS = 10
 
@@ -52,4 +53,4 @@ def soak(
 
 
 if __name__ == "__main__":
-    cli.main_of(soak)
+    main_of(soak)

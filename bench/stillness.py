@@ -12,6 +12,7 @@ import ocr_rt
 from ocr_rt import cli
 from ocr_rt.episodes.source import evenly, open_source
 from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
 
 from .table import table
 
@@ -27,7 +28,7 @@ def stillness(
     numbers, spec = evenly(footage.frames, frames), pipeline.manifest.perception
     for frame in progress(footage.with_depth(numbers), "Lifting", len(numbers)):
         assert frame.base_from_camera is not None
-        pipeline._cloud.reset()
+        pipeline.reset()
         seen.append((pipeline.points({spec.cameras[0]: frame}), frame.base_from_camera))
     rows = {}
     for index, name in enumerate(spec.objects):
@@ -42,4 +43,4 @@ def stillness(
 
 
 if __name__ == "__main__":
-    cli.main_of(stillness)
+    main_of(stillness)

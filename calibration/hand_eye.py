@@ -17,7 +17,7 @@ from ocr_rt.observation import RobotState
 from ocr_rt.rig import CameraSpec, Rig
 from ocr_rt.rig.file import read_rig, store_camera_pose
 from ocr_rt.robots.franka.client import Franka
-from ocr_rt.stations.assemble import require_host
+from ocr_rt.robots.franka.refusals import require_host
 from ocr_rt.storage.files import require_unprotected, write_bytes
 from ocr_rt.terminal.operator import ENTER, Operator, at_terminal
 from ocr_rt.terminal.output import progress, say
@@ -109,7 +109,7 @@ def capture(
             return
         if state is None:
             continue
-        if np.abs(state.joint_speeds).max() > _STILL:
+        if (np.abs(state.joint_speeds) > _STILL).any():
             say("The arm is still moving.")
         elif board(cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)) is None:
             say("The board is not found.")

@@ -27,7 +27,7 @@ def calibrate_int8(path: Path, engine: Path, backend: str | None, frames: int) -
     with updating(engine) as (plan, save):
         spec, source = plan.manifest.perception, open_source(path, plan.manifest.perception.cameras)
         require_view(spec, source.first.width, source.first.height, str(path))
-        pipeline = Pipeline(plan, backend, exact=True)
+        pipeline = Pipeline(plan, backend, exact=True, describes=False)
         rgbs = sample_frames([view for each in source.episodes.values() for view in each.views.values()], frames)
         seen = [(rgb, pipeline.locate(rgb)) for rgb in progress(rgbs, "Locating", len(rgbs))]
         del pipeline

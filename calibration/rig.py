@@ -12,7 +12,7 @@ from ocr_rt.geometry import Pose
 from ocr_rt.rig import CameraSpec, Limits, Rig, Workspace
 from ocr_rt.rig.file import write_rig
 from ocr_rt.robots.franka.client import Franka
-from ocr_rt.stations.assemble import require_host
+from ocr_rt.robots.franka.refusals import require_host
 from ocr_rt.terminal.operator import ENTER, Operator, at_terminal
 from ocr_rt.terminal.output import say
 

@@ -1,28 +1,29 @@
 """How the demo learns a task from nothing. Recordings are kept in the cache, so that an interrupted run resumes."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, cycle
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ocr_rt.commands.record import RATE_HZ, record
+from ocr_rt.control.environment import DEMONSTRATION, RunOptions
+from ocr_rt.environments import record
+from ocr_rt.environments.demonstrations import RATE_HZ
 from ocr_rt.episodes.pictures import files_in
-from ocr_rt.episodes.recorder import Recorder
-from ocr_rt.episodes.recording import Setup
 from ocr_rt.episodes.video import COLOUR, write_video
 from ocr_rt.perception.slots import measure
 from ocr_rt.sim.expert import demonstrate, point_at_objects
 from ocr_rt.sim.human.film import film, first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS, WORDS
-from ocr_rt.sim.world import DEMONSTRATION, World
+from ocr_rt.sim.world import World
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal.output import progress, say
 
 from .teaching.named import Doubtful
-from .teaching.teach import teach
+from .teaching.teach import TeachOptions, teach
+from .training.options import TrainOptions
 from .training.train import train
 
 DEMONSTRATIONS, FILMS = 100, 50
@@ -34,13 +35,10 @@ def learn_from_the_expert(task: str, draft: Path, what: str) -> None:
     with closing(World(task, with_depth=True)) as world:
         world.reset(DEMONSTRATION, seed=0, episode=0)
         objects, folder = point_at_objects(world), _folder(task, world.rig, world.camera.newest().rgb)
-    record(
-        folder,
-        task=task,
-        episodes=max(0, DEMONSTRATIONS - Recorder(folder, Setup(rig=world.rig, fps=RATE_HZ)).episodes),
-    )
-    teach([folder], draft, objects, what=what, contact_sheet=False)
-    train([folder], draft)
+    options = RunOptions(robot="sim", task=task, episodes=0)
+    record(folder, replace(options, episodes=max(0, DEMONSTRATIONS - record(folder, options))))
+    teach([folder], draft, TeachOptions(objects, what=what, contact_sheet=False))
+    train([folder], draft, TrainOptions())
 
 
 def learn_from_a_person(task: str, draft: Path, what: str) -> None:
@@ -49,23 +47,23 @@ def learn_from_a_person(task: str, draft: Path, what: str) -> None:
     film(films := folder / "phone", max(0, FILMS - len(files_in(films, {".r3d"}))), seed=0)
     truth = [first_look(0, episode)[1] for episode in range(_TAUGHT_FILMS)] + _film_the_robot(task, folder / "robot")
     sources, fixes = [*files_in(films, {".r3d"})[:_TAUGHT_FILMS], folder / "robot"], list[str]()
-    options: dict[str, Any] = {
-        "detector": "owl-vit",
-        "distractors": (*OTHER_WORDS, "robot arm"),
-        "contact_sheet": False,
-    }
+    options = TeachOptions(
+        objects=[f"{name}={words}" for name, words in WORDS.items()],
+        what=what,
+        detector="owl-vit",
+        distractors=(*OTHER_WORDS, "robot arm"),
+        contact_sheet=False,
+    )
     while True:
         try:
-            teach(
-                sources, draft, [f"{name}={words}" for name, words in WORDS.items()], what=what, fixes=fixes, **options
-            )
+            teach(sources, draft, replace(options, fixes=fixes))
             break
         except Doubtful as doubt:
             say(f"{doubt}\nThe scripted expert points at them.")
             for name, episode, frame in doubt.places:
                 box = measure(truth[int(episode)], len(WORDS))[0][list(WORDS).index(name)]
                 fixes.append(f"{name}={','.join(map(str, box))}@{episode}:{frame}")
-    train([films], draft)
+    train([films], draft, TrainOptions())
 
 
 def _folder(task: str, setting: object, first_frame: np.ndarray) -> Path:

@@ -8,8 +8,8 @@ from PIL import Image
 from torchvision.transforms import functional as T
 from typer import Argument, Option
 
-from ocr_rt import cli
 from ocr_rt.errors import WeightsError
+from ocr_rt.terminal.program import main_of
 
 from .models.describer import CLIP, SIZE, find_describer, load_describer, quickest
 from .models.text import encode_text
@@ -36,4 +36,4 @@ def liv_check(
 
 
 if __name__ == "__main__":
-    cli.main_of(liv_check)
+    main_of(liv_check)

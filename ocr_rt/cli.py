@@ -1,33 +1,26 @@
 """The command line. A command's module is imported only when the command is called."""
 
-import atexit
 import json
-import logging
 import shlex
-import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from ocr_rt.errors import OcrError, needs_extra
+from ocr_rt.errors import needs_extra
+from ocr_rt.terminal.program import PLAIN, run_program
 
-_PLAIN: dict[str, Any] = {
-    "add_completion": False,
-    "pretty_exceptions_enable": False,
-    "rich_markup_mode": None,
-}
 app = typer.Typer(
     help="Object-centric robot policies in real time: record, teach, train, build, run.",
     no_args_is_help=True,
-    **_PLAIN,
+    **PLAIN,
 )
-calibrate = typer.Typer(help="Calibrate a rig, a camera or a plan's networks.", no_args_is_help=True, **_PLAIN)
+calibrate = typer.Typer(help="Calibrate a rig, a camera or a plan's networks.", no_args_is_help=True, **PLAIN)
 app.add_typer(calibrate, name="calibrate")
-sim = typer.Typer(help="The simulator.", no_args_is_help=True, **_PLAIN)
+sim = typer.Typer(help="The simulator.", no_args_is_help=True, **PLAIN)
 app.add_typer(sim, name="sim")
 
 Engine = Annotated[Path, Option("--engine", help="The plan.")]
@@ -63,31 +56,46 @@ def demo(
 ) -> None:
     """Run a trained policy in simulation, and leave its plan and a video."""
     with needs_extra("teach,sim"):
-        from ocr_rt.export.demo import demo
+        from ocr_rt.commands.demo import demo
+        from ocr_rt.control.environment import RunOptions
 
-        demo(task, folder, from_scratch, episodes, seed, report, view)
+        demo(folder, RunOptions(task=task, episodes=episodes, seed=seed), from_scratch, report, view)
 
 
 @app.command()
 def record(
     output: Annotated[Path, Option("-o", "--output", help="A new folder, or a matching recording to add to.")],
     cameras: Cameras = None,
-    robot: Annotated[str, Option(help="franka:HOST; or sim, for the scripted expert.")] = "sim",
+    robot: Annotated[str, Option(help="franka:HOST; or for a scripted expert sim, metaworld:TASK or gym:ID.")] = "sim",
     rig: RigFile = None,
     task: Task = "rubbish-in-bin",
     instruction: Annotated[str, Option(help="The task in words. In simulation, by default, the task's own.")] = "",
     episodes: Episodes = 100,
     control: Annotated[str, Option(help="keyboard, spacemouse, or guide for a hand on the arm.")] = "keyboard",
-    rate: Annotated[float, Option(help="Frames a second.")] = 10,
+    rate: Annotated[float | None, Option(help="Frames a second. Default: 10, or an environment's.")] = None,
     seed: Seed = 0,
     clumsy: Annotated[bool, Option("--clumsy", help="In simulation: pause, overshoot, regrasp and lag.")] = False,
     yes: Yes = False,
 ) -> None:
     """Record demonstrations."""
-    from ocr_rt.commands.record import record
+    from ocr_rt.control.environment import RunOptions
+    from ocr_rt.environments import record
+    from ocr_rt.terminal.output import say
 
-    options: dict[str, Any] = {"rig": rig, "task": task, "instruction": instruction, "control": control, "yes": yes}
-    record(output, cameras or [], robot, episodes=episodes, seed=seed, rate=rate, clumsy=clumsy, **options)
+    options = RunOptions(
+        robot=robot,
+        cameras=cameras or (),
+        rig=rig,
+        rate_hz=rate,
+        instruction=instruction,
+        episodes=episodes,
+        seed=seed,
+        yes=yes,
+        task=task,
+        control=control,
+        clumsy=clumsy,
+    )
+    say(f"{output} holds {record(output, options)} episodes.")
 
 
 @app.command()
@@ -122,31 +130,29 @@ def teach(
 ) -> None:
     """Point at the objects that matter, and get a plan that finds and describes them."""
     with needs_extra("teach"):
-        from ocr_rt.export.teaching.teach import teach
+        from ocr_rt.export.teaching.teach import TeachOptions, teach
 
     def print_command(picked: Sequence[str], number: int) -> None:
         words = "ocr-rt", *sys.argv[1:], f"--frame={number}", *(f"--object={each}" for each in picked)
         print(f"To teach the same again:\n{shlex.join(words)}", flush=True)
 
-    teach(
-        sources,
-        output,
-        objects or [],
-        frame,
-        locator,
-        what,
-        sam,
-        labels,
-        steps,
-        seed,
-        fixes or [],
-        forget_fixes,
-        cameras=cameras or [],
-        ray=ray,
+    options = TeachOptions(
+        objects=objects or (),
+        frame=frame,
+        cameras=cameras or (),
+        locator=locator,
+        what=what,
+        sam=sam,
         detector=detector,
-        distractors=distractors or [],
-        on_picked=print_command,
+        distractors=distractors or (),
+        fixes=fixes or (),
+        forget_fixes=forget_fixes,
+        labels=labels,
+        steps=steps,
+        seed=seed,
+        ray=ray,
     )
+    teach(sources, output, options, on_picked=print_command)
 
 
 @app.command()
@@ -175,9 +181,13 @@ def train(
     policy: Annotated[str | None, Option(help="attention, mlp or diffusion. Default: what suits the data.")] = None,
     exclude: Annotated[str, Option(help="Episodes to leave out, as 3,7,10-12.")] = "",
     actions: Annotated[
-        str | None, Option(help="keyframes, steps or joints. For a person: two-step, one-step or steps.")
+        str | None, Option(help="keyframes, steps, joints or native. A person's: two-step, one-step or steps.")
     ] = None,
     inputs: Annotated[str | None, Option(help="slots or points. Default: what suits the data.")] = None,
+    appearance: Annotated[
+        str | None,
+        Option(help="describer, or none for a policy that reads only where objects are. Default: describer."),
+    ] = None,
     pre_grasp: Annotated[bool, Option(help="For a person: come straight down to a grasp.")] = True,
     declare: Annotated[list[str] | None, Option(help="KEY=VALUE: what another lab's numbers mean.")] = None,
     crop: Annotated[bool, Option(help="Also learn from random crops of the image and its masks.")] = True,
@@ -187,9 +197,23 @@ def train(
 ) -> None:
     """Train a policy on demonstrations, and add it to the plan."""
     with needs_extra("teach"):
+        from ocr_rt.export.training.options import TrainOptions
         from ocr_rt.export.training.train import train
 
-    train(demos, engine, policy, exclude, steps, seed, actions, declare or [], crop, what, inputs, pre_grasp)
+    options = TrainOptions(
+        head=policy,
+        actions=actions,
+        inputs=inputs,
+        appearance=appearance,
+        pre_grasp=pre_grasp,
+        exclude=exclude,
+        declare=declare or (),
+        crop=crop,
+        what=what,
+        steps=steps,
+        seed=seed,
+    )
+    train(demos, engine, options)
 
 
 @app.command()
@@ -211,7 +235,9 @@ def build(
 def run(
     engine: Engine,
     cameras: Cameras = None,
-    robot: Annotated[str | None, Option(help="sim, franka:HOST or none. Only franka:HOST moves a real arm.")] = None,
+    robot: Annotated[
+        str | None, Option(help="sim, metaworld:TASK, gym:ID, none, or for a real arm franka:HOST.")
+    ] = None,
     rig: RigFile = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Read the arm and show targets, and move nothing.")] = False,
     yes: Yes = False,
@@ -222,6 +248,7 @@ def run(
     seed: Seed = 0,
     disturb: Annotated[bool, Option("--disturb", help="In simulation, move the target during the reach.")] = False,
     report: Report = None,
+    video: Annotated[Path | None, Option(help="In a simulator, write the episodes to this .mp4 file.")] = None,
     log: Annotated[Path | None, Option(help="Keep a flight log in this folder.")] = None,
     log_size: Annotated[int, Option(min=1, help="Megabytes, past which the log's oldest part is deleted.")] = 2000,
     exact: Exact = False,
@@ -229,12 +256,22 @@ def run(
     view_file: ViewFile = None,
 ) -> None:
     """Loop from camera to slots to policy to robot, at a fixed rate."""
-    from ocr_rt.commands.run import run
+    from ocr_rt.commands.run import Outputs, run
+    from ocr_rt.control.environment import RunOptions
 
-    station: dict[str, Any] = {"rig": rig, "dry_run": dry_run, "yes": yes, "backend": backend, "exact": exact}
-    task: dict[str, Any] = {"instruction": instruction, "episodes": episodes, "seed": seed, "disturb": disturb}
-    outputs: dict[str, Any] = {"report": report, "log": log, "log_size": log_size, "view": view, "view_file": view_file}
-    run(engine, cameras or [], robot, rate=rate, **station, **task, **outputs)
+    options = RunOptions(
+        robot=robot,
+        cameras=cameras or (),
+        rig=rig,
+        rate_hz=rate,
+        instruction=instruction,
+        episodes=episodes,
+        seed=seed,
+        dry_run=dry_run,
+        yes=yes,
+        disturb=disturb,
+    )
+    run(engine, options, Outputs(report, video, log, log_size, view, view_file), backend, exact)
 
 
 @app.command("view")
@@ -321,26 +358,5 @@ def doctor(
     print(json.dumps([vars(each) for each in findings], indent=2) if as_json else "\n".join(map(str, findings)))
 
 
-def main(program: typer.Typer = app) -> None:
-    """Runs a program so that errors are messages, and so that a signal unwinds it, which stops the arm."""
-
-    def unwind(number: int, _: object) -> None:
-        atexit.register(print, f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
-        sys.exit(128 + number)
-
-    for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(stop, unwind)
-    log = logging.getLogger("ocr_rt")
-    log.setLevel(logging.INFO)
-    log.addHandler(logging.StreamHandler())
-    try:
-        program()
-    except (OcrError, OSError) as error:
-        sys.exit(f"Error: {error}")
-
-
-def main_of(command: Callable[..., None]) -> None:
-    """Runs one function as a program of its own."""
-    program = typer.Typer(**_PLAIN)
-    program.command()(command)
-    main(program)
+def main() -> None:
+    run_program(app)

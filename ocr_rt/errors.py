@@ -48,6 +48,10 @@ class SafetyStop(OcrError):
     """A command failed a safety check, and the arm was stopped."""
 
 
+class FarFromDemonstrations(SafetyStop, UsageError):
+    """A robot's state is unlike any that the policy was shown, so it gets no action."""
+
+
 class Hold(SafetyStop):
     """The arm was stopped, and only the operator may resume."""
 

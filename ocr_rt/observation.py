@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,14 +32,14 @@ class RobotState:
     gripper_width: float  # metres between the fingers
     gripper_closed: bool  # what the gripper was last told, whatever it holds
     gripper_moving: bool = False
-    joints: np.ndarray = field(default_factory=lambda: np.zeros(7))  # rad
-    joint_speeds: np.ndarray = field(default_factory=lambda: np.zeros(7))  # rad/s
+    joints: np.ndarray = field(default_factory=lambda: np.zeros(0))  # rad; as many as it has, or none
+    joint_speeds: np.ndarray = field(default_factory=lambda: np.zeros(0))  # rad/s
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
     frames: Mapping[str, Frame]  # by camera name
-    state: RobotState | None = None
+    state: Any = None  # a RobotState; or a vector, from a robot that has its own; or None, with no robot
     instruction: str = ""
 
 

@@ -1,28 +1,28 @@
-"""A plan at work: from pixels to slots, and from an observation to waypoints."""
+"""A plan at work: from pixels to slots, and from an observation to an action."""
 
 import logging
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.errors import PlanError, UsageError, choose
-from ocr_rt.geometry import Pose
-from ocr_rt.observation import Frame, Observation, require_possible_depth, require_possible_state
+from ocr_rt.errors import UsageError, choose
+from ocr_rt.observation import Frame, Observation, RobotState, require_possible_depth, require_possible_state
 from ocr_rt.perception.slots import Slots
 from ocr_rt.perception.spec import require_view
 from ocr_rt.plan.archive import Plan
 from ocr_rt.plan.check import checked
-from ocr_rt.plan.manifest import Manifest
 from ocr_rt.plan.program import Goal, Program
-from ocr_rt.policy.answers import waypoints
-from ocr_rt.policy.inputs import INSTRUCTIONS, instruction_index, state_input
-from ocr_rt.policy.spec import PolicySpec
-from ocr_rt.policy.waypoints import Waypoints
-from ocr_rt.rig import Rig
+from ocr_rt.policy.action_space import ActionSpace, open_action_space
+from ocr_rt.policy.decoding import decode
+from ocr_rt.policy.instructions import INSTRUCTIONS, instruction_index
+from ocr_rt.policy.lerobot_keys import ObservationReader
+from ocr_rt.policy.stepper import Chunker, Stepper
+from ocr_rt.policy.waypoints import Prediction, Waypoint
 from ocr_rt.storage.arrays import unpack_array
 
 if TYPE_CHECKING:
@@ -31,37 +31,71 @@ if TYPE_CHECKING:
 log = logging.getLogger("ocr_rt")
 
 
-def require_policy(manifest: Manifest) -> tuple[PolicySpec, Rig]:
-    remedy = "Run `ocr-rt train DEMOS --engine PLAN`."
-    if manifest.policy is None:
-        raise PlanError(f"The plan has no policy yet, so it cannot move an arm. {remedy}")
-    if manifest.policy_is_stale or manifest.rig is None:
-        raise PlanError(f"The plan was taught again after its policy was trained, so it will not move an arm. {remedy}")
-    if undeclared := ", ".join(manifest.policy.undeclared):
-        raise PlanError(
-            f"The plan was trained on data whose {undeclared} were not declared, so it will not move an arm. "
-            "Train it again, with --declare KEY=VALUE for each."
-        )
-    return manifest.policy, manifest.rig
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """What a pipeline saw and spent at its latest look, for whoever watches or measures it. The arrays are copies."""
+
+    number: int  # of the calls so far that decided, encoded or looked; `locate` and `points` alone are not counted
+    labels: dict[str, np.ndarray]  # by camera
+    where: np.ndarray  # (cameras, k, 10)
+    policy_inputs: dict[str, np.ndarray]
+    stage_seconds: dict[str, float]
+    images_described: int
 
 
 class Pipeline:
-    """Calls from several threads take turns. On a GPU, use one only from the thread that made it."""
+    """Calls from several threads take turns. It follows one episode at a time."""
 
-    def __init__(self, plan: Plan, backend: str | None = None, exact: bool = False) -> None:
-        """An `exact` pipeline takes no shortcut."""
-        self._turn = threading.RLock()
-        self.manifest, self.backend = plan.manifest, open_backend(backend)
-        self.backend = self.backend.taking(checked(plan, self.backend, exact))
-        log.info("Running on %s (%s): %s", self.backend.name, self.backend.shortcuts, self.backend.device)
-        self.program = Program(plan, self.backend)
-        self._noise = np.random.default_rng(0)
-        self.reset()
+    def __init__(
+        self, plan: Plan, backend: str | None = None, exact: bool = False, describes: bool | None = None
+    ) -> None:
+        """An `exact` pipeline takes no shortcut. The describer is loaded now if it `describes`, which by default is if
+        the policy reads appearance; otherwise at the first `encode`."""
+        self.manifest, self._plan, self._exact = plan.manifest, plan, exact
+        self.overlaps = not exact  # whether `select_action` plays on while a slow inference runs
+        self.backend = open_backend(backend)
+        self._looking, self._stepping = threading.RLock(), threading.Lock()
+        self._looks = 0
+        self._trace: Trace | None = None
+        self._load(self.manifest.reads_appearance if describes is None else describes)
+        shortcuts = self.backend.shortcuts if self._describes else "no describer"
+        log.info("Running on %s (%s): %s", self.backend.name, shortcuts, self.backend.device)
+
+        policy = self.manifest.policy if self.manifest.can_act else None
         self._instructions = unpack_array(plan.files[INSTRUCTIONS]) if INSTRUCTIONS in plan.files else None
+        self._cloud = self._new_cloud() if policy and policy.inputs == "points" else None
+        self._random = np.random.default_rng(0)
+        self._stepper: Stepper | None = None
+        self._chunker: Chunker | None = None
+        self.reset()
+
+    def select_action(self, observation: Mapping[str, Any]) -> np.ndarray:
+        """The next action, float32 (A), in the data's own units and within the demonstrations' range and speed.
+
+        Call it once for each step, at the data's rate, with a dict of LeRobot's keys.
+        """
+        with self._stepping:
+            self._stepper = self._stepper or Stepper(self._predict, self.action_space, self._reader, self.overlaps)
+            return self._stepper.select_action(observation)
+
+    def infer(self, observation: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Looks and decides afresh. Its "actions", float32 (T, A), are the next steps, limited likewise."""
+        with self._stepping:
+            self._chunker = self._chunker or Chunker(self._predict, self.action_space, self._reader)
+            return {"actions": self._chunker.infer(observation)}
+
+    def act(self, observation: Observation) -> Prediction[Waypoint]:
+        """The poses that the policy predicts, before any limit."""
+        self.manifest.require_pose_policy()
+        cameras = self.manifest.perception.cameras
+        if not isinstance(observation.state, RobotState) or not set(cameras) <= set(observation.frames):
+            raise UsageError(f"The policy needs the robot's state, and frames under the names {', '.join(cameras)}.")
+        require_possible_state(observation.state)
+        return self._predict(observation)
 
     def locate(self, rgb: np.ndarray, camera: str | None = None) -> np.ndarray:
         """The labels of rgb, uint8 (H, W, 3), and no more: 0 for the background, and i for the i-th object."""
-        return self._look("labels", camera, Frame(rgb)).labels
+        return self._slots("labels", camera, Frame(rgb)).labels
 
     def encode(
         self, rgb: np.ndarray, depth: np.ndarray | None = None, time: float | None = None, camera: str | None = None
@@ -71,71 +105,119 @@ class Pipeline:
         `time` is when the frame was taken, in seconds; by default, now. It limits how long a vector is reused.
         `camera` is one of the plan's; by default, the first.
         """
-        return self._look("slots", camera, Frame(rgb, depth, time))
+        with self._looking:
+            self.load_describer()
+            self._looks += 1
+            return self._slots("slots", camera, Frame(rgb, depth, time))
 
-    def act(self, observation: Observation) -> Waypoints:
-        """The policy's answer, before any safety check."""
-        policy, rig = require_policy(self.manifest)
-        cameras, state = self.manifest.perception.cameras, observation.state
-        if state is None or not set(cameras) <= set(observation.frames):
-            raise UsageError(f"The policy needs the robot's state, and frames under the names {', '.join(cameras)}.")
-        require_possible_state(state)
-        frames = {name: self._valid(observation.frames[name]) for name in cameras}
-        given, said = {"state": state_input(state, policy.actions)}, instruction_index(policy, observation.instruction)
-        if self._instructions is not None:
-            given["instruction"] = self._instructions[said]
-        if "noise" in self.program.given:
-            given["noise"] = self._episodes_noise
-        with self._turn:
-            if policy.inputs == "points":
-                given["points"], frames = self.points(frames), {}
-            self.program.run("action", frames, given)
-            return waypoints(self.program.results, state, policy, Pose.from_vector(rig.flange_from_tool))
+    def load_describer(self) -> None:
+        """Now, if it is not loaded, and not at the first `encode`."""
+        with self._looking:
+            if not self._describes:
+                self._load(describes=True)
 
     def points(self, frames: Mapping[str, Frame]) -> np.ndarray:
         """The labelled point cloud, float32 (k, 64, 4): x, y, z in the base's frame, and i for the i-th object. Each
         frame needs its depth, lens and pose. A hidden object keeps its points, and one not yet seen has zeros."""
-        names = [choose("The camera", name, self.program.views) for name in frames]
         for frame in frames.values():
             require_possible_depth(frame)
-        with self._turn:
-            cloud = self._cloud
-            self.program.run("labels", {name: self._valid(frames[name]) for name in names})
-            with self.program.stage("points"):
-                return cloud.update([(frames[name], self.program.views[name].image.labels.host) for name in names])
+        with self._looking:
+            self._cloud = self._cloud or self._new_cloud()
+            self._run("labels", frames)
+            views = [(frame, self._program.views[name].image.labels.host) for name, frame in frames.items()]
+            with self._program.stage("points"):
+                return self._cloud.update(views)
 
     def look(self, frames: Mapping[str, Frame]) -> None:
-        """Makes the slots of several cameras at once, and leaves them in the program's views."""
-        with self._turn:
-            self.program.run("slots", {name: self._valid(frame) for name, frame in frames.items()})
+        """All that the plan's loop sees in these frames, with no robot. `trace` then has it."""
+        with self._looking:
+            self._run("slots" if self._describes else "labels", frames)
+            self._looks += 1
+
+    def trace(self) -> Trace:
+        """While another thread is looking, the one that was last given: whoever watches must not wait for it."""
+        if not self._looking.acquire(blocking=self._trace is None):
+            return cast(Trace, self._trace)
+        try:
+            program = self._program
+            ports = program.policy.inputs if program.policy else {}
+            self._trace = Trace(
+                number=self._looks,
+                labels={name: view.image.labels.host.copy() for name, view in program.views.items()},
+                where=program.results["where"].copy(),
+                policy_inputs={name: port.host.copy() for name, port in ports.items()},
+                stage_seconds=dict(program.stage_seconds),
+                images_described=program.described,
+            )
+            return self._trace
+        finally:
+            self._looking.release()
 
     def reset(self) -> None:
         """Call between episodes."""
-        with self._turn:
-            for view in self.program.views.values():
+        with self._stepping:
+            if self._stepper:
+                self._stepper.close()
+            self._stepper = self._chunker = None
+        with self._looking:
+            for view in self._program.views.values():
                 view.reset()
-            if "_cloud" in vars(self) or (self.manifest.policy and self.manifest.policy.inputs == "points"):
+            if self._cloud:
                 self._cloud.reset()
-            if port := self.program.given.get("noise"):  # one draw for an episode, so that its answers agree
-                self._episodes_noise = self._noise.standard_normal(port.host.shape)
+            if port := self._program.given.get("noise"):  # one draw for an episode, so that its predictions agree
+                self._noise = self._random.standard_normal(port.host.shape)
 
     @cached_property
-    def _cloud(self) -> "Cloud":
+    def action_space(self) -> ActionSpace[Any]:
+        policy = self.manifest.require_policy()
+        return open_action_space(policy.action_space, policy.rate_hz)
+
+    @cached_property
+    def _reader(self) -> ObservationReader:
+        manifest = self.manifest
+        calibrations = manifest.rig.cameras if manifest.rig else ()
+        return ObservationReader(manifest.require_policy(), manifest.perception.cameras, calibrations)
+
+    def _load(self, describes: bool) -> None:
+        self.backend.adopt_thread()
+        self.backend = self.backend.taking(checked(self._plan, self.backend, self._exact, describes))
+        self._program, self._describes = Program(self._plan, self.backend, describes), describes
+
+    def _new_cloud(self) -> "Cloud":
         from ocr_rt.perception.cloud import Cloud  # numba takes half a second to import
 
         return Cloud(len(self.manifest.perception.objects))
 
-    def _look(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
-        cameras = self.manifest.perception.cameras
-        name = choose("The camera", camera or cameras[0], cameras)
-        with self._turn:
-            self.program.run(goal, {name: self._valid(frame)})
-            return self.program.views[name].slots()
+    def _predict(self, observation: Observation) -> Prediction[Any]:
+        policy = self.manifest.require_policy()
+        frames = {name: observation.frames[name] for name in self.manifest.perception.cameras}
+        given = {"state": self.action_space.encode_state(observation.state)}
+        instruction = instruction_index(policy, observation.instruction)
+        if self._instructions is not None:
+            given["instruction"] = self._instructions[instruction]
+        with self._looking:
+            if "noise" in self._program.given:
+                given["noise"] = self._noise
+            if policy.inputs == "points":
+                given["points"] = self.points(frames)
+                self._program.run("action", {}, given)
+            else:
+                self._run("action", frames, given)
+            self._looks += 1
+            return decode(self._program.results, observation.state, policy, self.action_space)
 
-    def _valid(self, frame: Frame) -> Frame:
-        rgb = frame.rgb
-        if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
-            given = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
-            raise UsageError(f"A frame is a uint8 array (H, W, 3) in RGB order, not {given}.")
-        require_view(self.manifest.perception, rgb.shape[1], rgb.shape[0], "The frame")
-        return frame
+    def _slots(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
+        camera = camera or self.manifest.perception.cameras[0]
+        with self._looking:
+            self._run(goal, {camera: frame})
+            return self._program.views[camera].slots()
+
+    def _run(self, goal: Goal, frames: Mapping[str, Frame], given: Mapping[str, np.ndarray] | None = None) -> None:
+        for camera, frame in frames.items():
+            choose("The camera", camera, self.manifest.perception.cameras)
+            rgb = frame.rgb
+            if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
+                found = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+                raise UsageError(f"A frame is a uint8 array (H, W, 3) in RGB order, and {camera!r} gave {found}.")
+            require_view(self.manifest.perception, rgb.shape[1], rgb.shape[0], "The frame")
+        self._program.run(goal, frames, given)

@@ -8,16 +8,19 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.sched_setaffinity(0, _cores[int(os.environ["PYTEST_XDIST_WORKER"][2:]) :: _workers] or _cores)
 
 from contextlib import closing
+from unittest.mock import patch
 
+import lab_arm
+import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from support import lighten, succeeds
+from support import LAB_ARM, light_describer, lighten, record, succeeds, teach, train
 
-from ocr_rt.commands.record import record
-from ocr_rt.export.teaching.teach import teach  # loads torch before any World: see ocr_rt.sim
+from ocr_rt.control.environment import DEMONSTRATION
+from ocr_rt.episodes.source import open_source
 from ocr_rt.sim.expert import point_at_objects
-from ocr_rt.sim.world import DEMONSTRATION, World
+from ocr_rt.sim.world import World
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -87,4 +90,31 @@ def light_plan(made_once):
 
 @pytest.fixture(scope="session")
 def detect_plan(made_once, recording, objects):
-    return made_once("detect.plan", lambda path: teach([recording], path, objects, locator="detect", what="clip-rn50"))
+    """The real SAM and DINOv2, with the light describer."""
+
+    def make(path):
+        with patch("ocr_rt.export.teaching.teach.describer_graph", light_describer):
+            teach([recording], path, objects, locator="detect", what="clip-rn50")
+
+    return made_once("detect.plan", make)
+
+
+@pytest.fixture(scope="session")
+def picture(made_once, recording):
+    """The recording's first frame, which is what the lab's arm sees too."""
+    path = made_once("picture.npy", lambda path: np.save(path, next(open_source(recording).first.read([0]))))
+    os.environ[lab_arm.PICTURE] = str(path)
+    return np.load(path)
+
+
+@pytest.fixture(scope="session")
+def lab_demos(made_once, picture):
+    return made_once("lab demos", lambda folder: record(folder, robot=LAB_ARM, episodes=4))
+
+
+@pytest.fixture(scope="session")
+def lab_plan(made_once, lab_demos):
+    """Acts in the lab's own numbers, and reads no appearance."""
+    return made_once(
+        "lab.plan", lambda path: train([lab_demos], lighten(path, rig=None), "mlp", appearance="none", steps=200)
+    )

@@ -19,8 +19,8 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import OcrError
 from ocr_rt.export.hands.grasp_file import read_grasps
 from ocr_rt.export.teaching.prompts import parse_prompts
-from ocr_rt.export.training.conventions import Conventions
 from ocr_rt.plan.archive import read_plan
+from ocr_rt.policy.conventions import Conventions
 from ocr_rt.rig.file import read_rig
 
 MEMORY, SECONDS = 3 << 30, 20

@@ -11,6 +11,8 @@ import sys
 import time
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -21,19 +23,48 @@ import pytest
 import torch
 from onnx.numpy_helper import from_array
 
+from ocr_rt import environments
+from ocr_rt.commands import run as running
+from ocr_rt.control.environment import RunOptions
 from ocr_rt.control.loop import Loop
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.episodes.video import COLOUR, Video, write_video
-from ocr_rt.export.demo import _shipped_weights
+from ocr_rt.export.demo import shipped_weights
 from ocr_rt.export.models.describer import find_describer, load_describer
+from ocr_rt.export.teaching import teach as teaching
+from ocr_rt.export.training import train as training
+from ocr_rt.export.training.options import TrainOptions
 from ocr_rt.geometry import Pose
 from ocr_rt.plan.archive import Plan, read_plan, write_archive
 from ocr_rt.plan.clip import pack_clip, unpack_clip
 from ocr_rt.plan.manifest import EngineSpec
 from ocr_rt.sim.expert import Expert
 from ocr_rt.terminal.operator import QUIET, READING, at_terminal
+
+LAB_ARM = "gym:lab_arm:LabArm-v0"
+
+
+def record(folder, cameras=(), robot="sim", **options):
+    environments.record(folder, RunOptions(robot, cameras, **options))
+
+
+def teach(paths, output, objects, **options):
+    teaching.teach(paths, output, teaching.TeachOptions(objects, **options))
+
+
+def train(paths, plan, head=None, **options):
+    training.train(paths, plan, TrainOptions(head, **options))
+
+
+def run(plan, cameras=(), **options):
+    """Returns the report."""
+    outputs = {name: options.pop(name) for name in ("video", "log", "view", "view_file") if name in options}
+    with TemporaryDirectory() as folder:
+        report = options.pop("report", Path(folder) / "report.json")
+        running.run(plan, RunOptions(cameras=cameras, **options), running.Outputs(report, **outputs))
+        return json.loads(report.read_text())
 
 
 class FakeClock:
@@ -173,9 +204,9 @@ def listening():
     os.close(keyboard)
 
 
-def lighten(path, task="rubbish-in-bin"):
-    """Writes the demo's shipped plan, with one convolution for a describer and so nothing to check."""
-    plan, random = read_plan(_shipped_weights(task)), np.random.default_rng(0)
+def light_describer(*_):
+    """One convolution, for two objects."""
+    random = np.random.default_rng(0)
     model = onnx.parser.parse_model(
         """<ir_version: 9, opset_import: ["" : 18]> light (float[3, 3, 224, 224] images) => (float[3, 1024] vectors) {
             a = Conv <strides = [32, 32], pads = [0, 0, 0, 0], dilations = [1, 1], group = 1> (images, filters)
@@ -187,12 +218,18 @@ def lighten(path, task="rubbish-in-bin"):
     weights = {"filters": (4, 3, 32, 32), "mixing": (196, 1024)}
     arrays = {name: random.normal(0, 0.003, shape).astype(np.float32) for name, shape in weights.items()}
     model.graph.initializer.extend(from_array(a, name) for name, a in (arrays | {"shape": np.array([3, 196])}).items())
-    device = open_backend("openvino").device
+    return {graph_file("describer"): model.SerializeToString()}
+
+
+def lighten(path, task="rubbish-in-bin", **changes):
+    """Writes the demo's shipped plan, with the light describer and so nothing to check."""
+    plan, device = read_plan(shipped_weights(task)), open_backend("openvino").device
     unchecked = EngineSpec(backend="openvino", device=device, shortcuts=Shortcuts(), mask_agreement=1, fidelity=1)
     perception = plan.manifest.perception.model_copy(update={"id": "light"})
     policy = plan.manifest.policy.model_copy(update={"perception_id": "light"})
     manifest = plan.manifest.model_copy(update={"engines": (unchecked,), "perception": perception, "policy": policy})
-    write_archive(path, Plan(manifest, {**plan.files, graph_file("describer"): model.SerializeToString()}))
+    write_archive(path, Plan(manifest.model_copy(update=changes), {**plan.files, **light_describer()}))
+    return path
 
 
 def shortened(plan, bursts, frames):

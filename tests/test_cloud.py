@@ -1,6 +1,7 @@
 """The labelled point cloud."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 
 import cv2
@@ -9,12 +10,15 @@ import pytest
 from support import true_labels
 
 import ocr_rt
+from bench.gpu.networks import CARTESIAN
+from ocr_rt.control.environment import DEMONSTRATION
+from ocr_rt.environments import cameras
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.video import DEPTH, write_video
 from ocr_rt.errors import RobotError, UsageError
 from ocr_rt.export.training.clouds import CloudEncoder
 from ocr_rt.export.training.demonstrations import read_demonstrations
-from ocr_rt.export.training.targets import lessons
+from ocr_rt.export.training.samples import sample_episodes
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState, placed
 from ocr_rt.perception.cloud import POINTS, Cloud, farthest
@@ -22,8 +26,6 @@ from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.rig import CameraSpec
 from ocr_rt.robots.franka.refusals import require_calibrated
-from ocr_rt.sim.world import DEMONSTRATION
-from ocr_rt.stations import assemble
 
 
 @pytest.fixture
@@ -95,8 +97,8 @@ def test_a_cloud_needs_a_calibration_for_that_very_camera(world, monkeypatch):
 
     def opened(serial):
         spec = calibrated.model_copy(update={"name": "camera", "device": serial, "mount_from_camera": None})
-        monkeypatch.setattr(assemble, "open_device", lambda *_: (Camera(), spec))
-        return assemble._open_cameras(assemble.ExitStack(), {"camera": "realsense"}, rig, True, None)[1]
+        monkeypatch.setattr(cameras, "open_device", lambda *_: (Camera(), spec))
+        return cameras.open_cameras(ExitStack(), {"camera": "realsense"}, rig, True, None)[1]
 
     calibrated = world.camera.spec.model_copy(update={"device": "realsense:1"})
     rig = world.rig.model_copy(update={"cameras": (calibrated,)})
@@ -111,8 +113,8 @@ def test_cached_clouds_follow_a_depth_file_that_was_replaced(light_plan, recordi
     def points():
         pipeline = Pipeline(read_plan(light_plan))
         demonstrations = read_demonstrations([folder], "1", [], pipeline)
-        (lesson,) = lessons(demonstrations, "keyframes")
-        return CloudEncoder(pipeline, demonstrations.rig, by_hand=False)(lesson)["points"]
+        (samples,) = sample_episodes(demonstrations, "keyframes", CARTESIAN)
+        return CloudEncoder(pipeline, demonstrations)(samples)["points"]
 
     folder = shutil.copytree(recording, tmp_path / "demos")
     before = points()

@@ -11,10 +11,11 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from support import clip_vectors, command, greys, iou, make_video, pose, succeeds, true_labels
+from support import clip_vectors, command, greys, iou, lighten, make_video, pose, run, succeeds, true_labels
 
 import ocr_rt
-from ocr_rt.commands.run import run
+from ocr_rt.commands.demo import demo as run_demo
+from ocr_rt.control.environment import EVALUATION, RunOptions
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import PlanError, SourceError, UsageError
@@ -22,8 +23,7 @@ from ocr_rt.export import demo
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState
 from ocr_rt.plan.archive import read_plan
-from ocr_rt.policy.inputs import instruction_index
-from ocr_rt.sim.world import EVALUATION
+from ocr_rt.policy.instructions import instruction_index
 
 REPORTED = {
     "backend",
@@ -53,6 +53,7 @@ def test_the_demo_succeeds_and_leaves_a_plan_and_a_video(demo_folder):
         "dropped",
         "episodes",
         "successes",
+        "success_interval",
     }
     assert (report["episodes"], report["successes"], report["clock"], report["what"]) == (
         1,
@@ -61,13 +62,13 @@ def test_the_demo_succeeds_and_leaves_a_plan_and_a_video(demo_folder):
         "clip-rn50",
     )
     assert Video.open(demo_folder / "sam_liv.mp4").frames == report["frames"]
-    assert demo._shipped_weights("rubbish-in-bin").stat().st_size <= 8_000_000
+    assert demo.shipped_weights("rubbish-in-bin").stat().st_size <= 8_000_000
 
 
-def test_the_demo_replaces_only_its_own_plan(detect_plan, tmp_path):
-    (tmp_path / "sam_liv.plan").hardlink_to(detect_plan)
+def test_the_demo_replaces_only_its_own_plan(tmp_path):
+    lighten(tmp_path / "sam_liv.plan", made_by_demo=False)
     with pytest.raises(PlanError, match="replaces only its own"):
-        demo.demo("rubbish-in-bin", tmp_path, False, 1, 0, None)
+        run_demo(tmp_path, RunOptions(), from_scratch=False)
 
 
 def test_run_follows_rubbish_that_is_moved_without_torch_or_writing_the_plan(demo_plan, tmp_path):
@@ -196,10 +197,10 @@ def test_a_failure_is_a_message_and_not_a_traceback(light_plan, tmp_path, argume
 
 
 def test_run_takes_the_instruction_as_typed_and_lists_them_for_any_other():
-    manifest = read_plan(demo._shipped_weights("fruit-in-pot")).manifest
+    manifest = read_plan(demo.shipped_weights("fruit-in-pot")).manifest
     assert (
         manifest.policy.instructions[instruction_index(manifest.policy, " Apple in  green pot.")]
         == "apple in green pot"
     )
     with pytest.raises(UsageError, match=r"not trained on 'pear in green pot'(?s:.*)eggplant in green pot"):
-        run(demo._shipped_weights("fruit-in-pot"), instruction="pear in green pot")
+        run(demo.shipped_weights("fruit-in-pot"), instruction="pear in green pot")

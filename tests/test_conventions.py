@@ -5,17 +5,15 @@ import shutil
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import make_lerobot
+from support import make_lerobot, run, train
 
 import ocr_rt
-from ocr_rt.commands.run import run
+from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import PlanError, SourceError, UsageError
-from ocr_rt.export.training.conventions import Conventions
-from ocr_rt.export.training.train import train
 from ocr_rt.observation import Observation
 from ocr_rt.plan.archive import read_plan
-from ocr_rt.sim.world import DEMONSTRATION
+from ocr_rt.policy.conventions import Conventions
 
 PLACED = ["robot=fr3", "tool=franka-hand", "gripper=100:0"]
 
@@ -96,7 +94,7 @@ def test_a_set_trains_as_it_stands_but_moves_an_arm_only_once_all_is_declared(
     plan = shutil.copy(light_plan, tmp_path / "task.plan")
     train([tmp_path / "set"], plan, steps=150)
     said = capfd.readouterr().err
-    still = float(said.partition("Repeating the current state gives ")[2].split()[0].rstrip("."))
+    still = float(said.partition("Standing still gives ")[2].split()[0].rstrip("."))
     assert read_plan(plan).manifest.policy.held_back_error < still and "episodes 3, which" in said
     with pytest.raises(PlanError, match=r"robot, tool, space.*gripper were not declared"):
         run(plan, robot="franka:127.0.0.1", yes=True)

@@ -7,15 +7,15 @@ import av
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import greys, make_video
+from support import greys, make_video, record
 
 from ocr_rt.commands.info import describe
-from ocr_rt.commands.record import record
+from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.episodes.recorder import Recorder
-from ocr_rt.episodes.recording import read_setup, states_of
+from ocr_rt.episodes.recording import read_setup
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError
-from ocr_rt.sim.world import DEMONSTRATION
+from ocr_rt.policy.columns import states_of
 
 
 def number_of(rgb):
@@ -71,7 +71,7 @@ def test_a_recording_holds_what_the_rig_gave_with_lossless_depth(recording, worl
 def test_record_adds_only_to_a_matching_recording(recording, tmp_path):
     folder = shutil.copytree(recording, tmp_path / "copy")
     with pytest.raises(SourceError, match="another camera and rate"):
-        record(folder, ["sim:side"], episodes=1, rate=5)
+        record(folder, ["sim:side"], episodes=1, rate_hz=5)
     record(folder, episodes=1)
     index = pq.read_table(folder / "data")["index"].to_pylist()
     assert list(open_source(folder).episodes) == [0, 1, 2] and index == list(range(len(index)))

@@ -15,17 +15,19 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from support import Terminal, command, listening, pose, succeeds
+from support import Terminal, command, listening, pose, succeeds, train
+from support import run as run_in_process
 
 from bench.arm.server import serving, until
 from ocr_rt.control.clock import WallClock
+from ocr_rt.control.environment import RunOptions
 from ocr_rt.control.loop import Finished, Loop
-from ocr_rt.episodes.recording import states_of
+from ocr_rt.environments.franka.arm import ArmEnvironment
 from ocr_rt.episodes.source import open_source
-from ocr_rt.errors import Hold, RobotError, UsageError
-from ocr_rt.export.training.train import train
+from ocr_rt.errors import Hold, OcrError, RobotError, UsageError
 from ocr_rt.observation import Frame
 from ocr_rt.plan.archive import read_plan
+from ocr_rt.policy.columns import states_of
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import COLLISION_MARGIN, FRANKA_HAND, Limits, Workspace
 from ocr_rt.rig.file import read_rig, write_rig
@@ -33,8 +35,6 @@ from ocr_rt.robots.franka import refusals
 from ocr_rt.robots.franka.arm import PYTHON_PRIORITY
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.sim.protocol import RobotMode
-from ocr_rt.stations.arm import ArmStation
-from ocr_rt.stations.station import Brief
 from ocr_rt.terminal.operator import ENTER, GO
 
 DEFAULTS = Limits(workspace=Workspace(low=(0.2, -0.5, -0.2), high=(1.2, 0.5, 0.7)))
@@ -156,9 +156,13 @@ def test_nothing_moves_with_no_terminal_no_consent_a_dry_run_or_another_tool(lig
 
     longer = server.world.rig.model_copy(update={"flange_from_tool": (0, 0, 0.2, *FRANKA_HAND[3:])})
     write_rig(tmp_path / "rig.ini", longer)
-    assert "another tool frame" in fails(*run, "--yes", "--rig", tmp_path / "rig.ini", "--camera", "sim")
-    assert "The robot's tool frame is" in fails(*run, "--dry-run", "--rig", tmp_path / "rig.ini", "--camera", "sim")
-    assert "far from the demonstrations' 10 Hz" in fails(*run, "--yes", "--rate", 0.2)
+    for message, options in {
+        "another tool frame": {"rig": tmp_path / "rig.ini", "cameras": ["sim"]},
+        "The robot's tool frame is": {"rig": tmp_path / "rig.ini", "cameras": ["sim"], "dry_run": True},
+        "far from the demonstrations' 10 Hz": {"rate_hz": 0.2},
+    }.items():
+        with pytest.raises(OcrError, match=message):
+            run_in_process(light_plan, robot=f"franka:{host}", yes=True, **options)
     assert "has drifted" in fails(*run, "--yes", "--camera", "sim:side")
     assert not server.protocol.starts
 
@@ -248,14 +252,12 @@ def test_after_looking_again_at_a_camera_the_operator_is_asked_before_any_motion
     seen = cv2.imdecode(np.frombuffer(plan.files["policy/view/front.png"], np.uint8), cv2.IMREAD_COLOR)
     camera = SimpleNamespace(rgb=seen, newest=lambda: Frame(camera.rgb))
     operator = SimpleNamespace(present=True, ask=ask, pressed=lambda: "")
-    rig = plan.manifest.rig.model_copy(update={"home": None})
-    station = ArmStation({"front": camera}, rig.cameras, franka, rig, operator, dry_run=False, agreed=True)
-    brief = Brief(views=plan.files, episodes=2)
+    arm = ArmEnvironment({"front": camera}, franka, plan.manifest.rig, operator, RunOptions(yes=True), plan)
     if episode:
-        assert station.begin(0, brief)
+        assert arm.begin(0)
     camera.rgb = np.roll(seen, 20, axis=1)
     with nullcontext() if episode else pytest.raises(UsageError, match="not moved"):
-        assert station.begin(episode, brief) is None
+        assert arm.begin(episode) is None
     (look, before), (last, after) = asked[-2:]
     assert look == [ENTER, "q"] and last == [GO, "q"] and before == after == len(server.protocol.starts)
 

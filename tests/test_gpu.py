@@ -12,6 +12,7 @@ import torch
 from support import command, shortened, succeeds
 
 import ocr_rt
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.engines import tensorrt, torch_operators
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.half import read_graph
@@ -23,7 +24,6 @@ from ocr_rt.observation import Observation
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.plan.build import built
-from ocr_rt.sim.world import EVALUATION
 
 no_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine may have a GPU")
 

@@ -1,4 +1,4 @@
-"""Each graph gives what its torch model gives, and builds in TensorRT. The models are the real, pretrained ones."""
+"""Each graph gives what its torch model gives, and builds in TensorRT. The weights are the real, pretrained ones."""
 
 import itertools
 from pathlib import Path
@@ -22,8 +22,9 @@ from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import PlanError, SetupError, WeightsError
 from ocr_rt.export.liv_check import liv_check
 from ocr_rt.export.models import dino, sam
+from ocr_rt.export.models.action_scale import ActionForm
 from ocr_rt.export.models.describer import CLIP_REPOSITORY, find_describer, load_describer, normalisation
-from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.models.policy import PolicyNetwork
 from ocr_rt.export.models.student import Student, StudentScores
 from ocr_rt.export.models.text import encode_text
 from ocr_rt.export.models.weights import download
@@ -114,11 +115,27 @@ def test_dino_is_transformers_dinov2(detect_plan, rgb):
     assert_matches(outputs["attention"], (attention / attention.mean(1, keepdim=True)).mean(0).reshape(24, 32), 1e-3)
 
 
-def test_sams_graphs_are_their_torch_models(detect_plan, rgb):
+@pytest.mark.long
+def test_sams_encoder_is_its_torch_model(detect_plan, rgb):
     files, model = read_plan(detect_plan).files, sam.load_sam(sam.find_sam("vit-b"))
     image = torch.from_numpy(resize_input(rgb, 42 * 16, 56 * 16))
     embedding = sam.SamEncoder(model, 42, 56)(image)
     assert_matches(evaluate(files, "sam_encoder", image=image)["embedding"], embedding, 3e-3)  # its weights are halved
+
+
+def test_a_block_of_each_kind_of_sams_encoder_is_its_torch_model_and_builds_in_tensorrt(rgb):
+    model, image = sam.load_sam(sam.find_sam("vit-b")), torch.from_numpy(resize_input(rgb, 14 * 16, 28 * 16))
+    model.image_encoder.blocks = model.image_encoder.blocks[1:3]  # one in windows, and one global
+    encoder = sam.SamEncoder(model, 14, 28)
+    onnx = to_onnx(encoder, {"image": image}, ["embedding"], half_weights=True)
+    embedding = evaluate({graph_file("sam_encoder"): onnx}, "sam_encoder", image=image)["embedding"]
+    assert_matches(embedding, encoder(image), 3e-3)
+    assert len(build_in_tensorrt(onnx, "sam_encoder", "fp16")) > len(onnx) / 8
+
+
+def test_sams_decoder_is_its_torch_model(detect_plan):
+    files, model = read_plan(detect_plan).files, sam.load_sam(sam.find_sam("vit-b"))
+    embedding = 0.15 * torch.randn(1, 256, 42, 56)
     points, kinds = 600 * torch.rand(4, 2, 2), torch.tensor([[1, -1], [2, 3]] * 2)
     logits, quality = sam.SamDecoder(model, 42, 56)(embedding, points, kinds)
     outputs = evaluate(files, "sam_decoder", embedding=embedding, points=points, kinds=kinds)
@@ -183,8 +200,12 @@ def test_a_graph_that_disagrees_with_its_model_is_refused():
 @pytest.mark.parametrize("kind", ["attention", "mlp"])
 def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_tensorrt(kind):
     shapes = {"vectors": (2, 3, 1024), "where": (2, 2, 10), "state": (11,), "instruction": (1024,)}
-    data = {name: torch.randn(5, *shape) for name, shape in (shapes | {"places": (4, 9), "flags": (4, 2)}).items()}
-    policy, inputs = Policy(kind, data, "steps").eval(), {name: data[name][3:4] for name in shapes}
+    data = {
+        name: torch.randn(5, *shape)
+        for name, shape in (shapes | {"actions": (4, 9), "gripper_and_done": (4, 2)}).items()
+    }
+    policy = PolicyNetwork(kind, data, ActionForm(is_keyframes=False, origin=np.eye(11, 9))).eval()
+    inputs = {name: data[name][3:4] for name in shapes}
     onnx = export_policy(policy, {name: values.numpy() for name, values in data.items()})
     outputs, (places, flags) = evaluate({graph_file("policy"): onnx}, "policy", **inputs), policy(*inputs.values())
     assert_matches(outputs["places"], places)
@@ -192,7 +213,10 @@ def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_ten
     assert len(build_in_tensorrt(onnx, kind)) > len(onnx) / 2
 
 
-@pytest.mark.parametrize("graph", ["student", "describer", "policy", "sam_encoder", "sam_decoder", "dino"])
+@pytest.mark.parametrize(
+    "graph",
+    ["student", "describer", "policy", "sam_decoder", "dino", pytest.param("sam_encoder", marks=pytest.mark.long)],
+)
 def test_every_graph_builds_in_tensorrt_at_each_precision_that_it_can_run_at(demo_plan, detect_plan, graph, rgb):
     plans = [read_plan(demo_plan), read_plan(detect_plan)]
     assert len({name for plan in plans for name in plan.graphs}) == 6

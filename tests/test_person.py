@@ -6,18 +6,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from support import build_in_tensorrt, lighten, pose
+from support import build_in_tensorrt, lighten, pose, run, train
 from torchvision.ops import box_iou
 
-from ocr_rt.commands.run import run
+from bench.gpu.networks import CARTESIAN, KEYFRAMES
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import UsageError
-from ocr_rt.export.models import diffusion
+from ocr_rt.export.models.heads import diffusion
 from ocr_rt.export.teaching.named import Doubtful, find_named
 from ocr_rt.export.teaching.prompts import Prompt, parse_prompts
-from ocr_rt.export.training.fit import fit, predict
-from ocr_rt.export.training.train import train
+from ocr_rt.export.training.fit import Recipe, fit, predict
 from ocr_rt.observation import Observation, RobotState, placed
 from ocr_rt.perception.slots import measure
 from ocr_rt.pipeline import Pipeline
@@ -25,7 +25,6 @@ from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.human.film import first_look
 from ocr_rt.sim.human.scene import OTHER_WORDS
 from ocr_rt.sim.tasks import HUMAN_TASK
-from ocr_rt.sim.world import EVALUATION
 
 
 @pytest.fixture(scope="session")
@@ -71,12 +70,12 @@ def test_the_diffusion_graph_builds_in_tensorrt(human_plan):
 
 @pytest.mark.usefixtures("_one_layer")
 def test_diffusion_takes_one_of_two_ways_and_not_their_mean():
-    random, places = np.random.default_rng(0), np.zeros((200, 1, 9), np.float32)
+    places = np.zeros((200, 1, 9), np.float32)
     places[:, 0, 0] = np.resize([-0.2, 0.2], 200)
-    same = {"vectors": (1, 1, 4), "cropped": (1, 1, 4), "state": (11,), "flags": (1, 2), "weights": (1,)}
+    same = {"vectors": (1, 1, 4), "state": (11,), "gripper_and_done": (1, 2), "weights": (1,)}
     data = {name: np.ones((200, *shape), np.float32) for name, shape in same.items()}
-    data |= {"places": places, "noise": random.standard_normal(places.shape, np.float32)}
-    taken = predict(fit("diffusion", "keyframes", data, None, steps=300, seed=0).policy, data)[:, 0, 0]
+    data["actions"] = places
+    taken = predict(fit(Recipe("diffusion", KEYFRAMES, CARTESIAN.error, 300), data, None).network, data)[:, 0, 0]
     assert min((taken < -0.15).mean(), (taken > 0.15).mean()) > 0.25 and (np.abs(taken) > 0.15).mean() > 0.85
 
 
@@ -99,7 +98,7 @@ def test_train_reads_films_and_obeys_a_corrected_grasp(human_plan, films, tmp_pa
 @pytest.mark.usefixtures("_one_layer")
 def test_a_robots_demonstrations_train_each_policy_on_each_input(light_plan, recording, tmp_path, kind, inputs):
     train([recording], plan := shutil.copy(light_plan, tmp_path / "a.plan"), kind, steps=200, inputs=inputs)
-    run(plan, rate=0.5, report=tmp_path / "report.json")
+    run(plan, rate_hz=0.5, report=tmp_path / "report.json")
     assert ("points" in json.loads((tmp_path / "report.json").read_text())["stages_ms"]) == (inputs == "points")
 
 

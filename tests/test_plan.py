@@ -10,7 +10,7 @@ from ocr_rt.perception.image import IMAGENET
 from ocr_rt.perception.spec import PerceptionSpec
 from ocr_rt.plan.archive import Plan, editing, read_plan
 from ocr_rt.plan.manifest import Manifest
-from ocr_rt.policy.spec import PolicySpec
+from ocr_rt.policy.spec import ActionSpaceSpec, PolicySpec
 
 PERCEPTION = PerceptionSpec(
     id="a",
@@ -99,7 +99,7 @@ def test_a_destination_is_checked_before_the_work(tmp_path):
         (lambda path: path.write_bytes(b""), "not an ocr-rt plan"),
         (lambda path: zip_of(path, "model/data.pkl", b""), "not an ocr-rt plan"),
         (lambda path: zip_of(path, "manifest.json", "[1]"), "not an ocr-rt plan"),
-        (lambda path: zip_of(path, "manifest.json", json.dumps({"format": 2})), "format 2.*Upgrade"),
+        (lambda path: zip_of(path, "manifest.json", json.dumps({"format": 3})), "format 3.*Upgrade"),
         (
             lambda path: zip_of(path, "manifest.json", json.dumps({"format": 1})),
             "damaged manifest .perception",
@@ -119,7 +119,13 @@ def test_a_bad_plan_is_named_for_what_it_is(path, damage, message):
 
 def trained(perception_id, policy_for, **files):
     policy = PolicySpec(
-        kind="mlp", perception_id=policy_for, actions="steps", rate_hz=10, episodes=1, held_back_error=None
+        kind="mlp",
+        perception_id=policy_for,
+        actions="steps",
+        action_space=ActionSpaceSpec(kind="native", names=None),
+        rate_hz=10,
+        episodes=1,
+        held_back_error=None,
     )
     return Plan(Manifest(perception=PERCEPTION.model_copy(update={"id": perception_id}), policy=policy), files)
 

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import greys, iou, make_video, true_labels
+from support import greys, iou, make_video, teach, true_labels
 
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.episodes.video import Video
 from ocr_rt.export.models.sam import find_sam
 from ocr_rt.export.teaching import teach as teaching
@@ -18,7 +19,6 @@ from ocr_rt.export.teaching.schedule import bursts, schedule
 from ocr_rt.export.teaching.teacher import Teacher
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.sim.expert import point_at_objects
-from ocr_rt.sim.world import EVALUATION
 
 
 def test_the_review_names_an_object_that_the_student_gets_wrong(light_plan, world):
@@ -72,7 +72,7 @@ def test_a_fix_lasts_in_the_plan_until_it_is_forgotten(detect_plan, recording, o
     monkeypatch.setattr(teaching, "Teacher", teacher)
     monkeypatch.setattr(teaching, "built", lambda plan, backend: plan)
     for options in {"fixes": ["Bin=3,4@1:7"]}, {"fixes": ["rubbish=5,6@9"]}, {}, {"forget_fixes": True}:
-        teaching.teach([recording], plan, objects, locator="detect", what="clip-rn50", **options)
+        teach([recording], plan, objects, locator="detect", what="clip-rn50", **options)
     first, both = {7: [Prompt("bin", (3, 4))]}, {7: [Prompt("bin", (3, 4))], 9: [Prompt("rubbish", (5, 6))]}
     assert given == [first, both, both, {}]
 

@@ -9,6 +9,7 @@ from support import clip_vectors, film, shortened, succeeds
 
 import ocr_rt
 from ocr_rt import _kernels
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.select import open_backend
 from ocr_rt.engines.shortcuts import Shortcuts
@@ -20,7 +21,6 @@ from ocr_rt.plan import check as checking
 from ocr_rt.plan.archive import Plan, read_plan, write_archive
 from ocr_rt.plan.clip import pack_clip, unpack_clip
 from ocr_rt.plan.measures import confusion, fidelity, overlaps
-from ocr_rt.sim.world import EVALUATION
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_on_a_new_episode_with_sensor_noise_the_vectors_stay_near_timms(demo_pla
     pipeline, vectors, exact, visible, described = ocr_rt.load(demo_plan), [], [], [], 0
     for index, (frame, _) in enumerate(frames := film(world, EVALUATION, 2)):
         slots = pipeline.encode(frame.rgb, time=frame.time)
-        described += pipeline.program.views["front"].describer.described
+        described += pipeline.trace().images_described
         if index % 2:
             vectors.append([slots.scene, *slots.what])
             exact.append(clip_vectors(frame.rgb, slots.masks))

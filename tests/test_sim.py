@@ -6,13 +6,14 @@ import pytest
 from scipy.spatial.distance import pdist
 from support import true_labels
 
+from ocr_rt.control.environment import DEMONSTRATION, EVALUATION
 from ocr_rt.control.loop import Loop
 from ocr_rt.geometry import Pose
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
 from ocr_rt.rig import FRANKA_HAND
 from ocr_rt.rig.kinematics import base_from_flange
 from ocr_rt.sim.expert import Expert
-from ocr_rt.sim.world import DEMONSTRATION, EVALUATION, World
+from ocr_rt.sim.world import World
 
 NAMES = "bin", "rubbish", "apple0", "apple1"
 

@@ -14,10 +14,10 @@ import pytest
 from support import greys, make_lerobot, make_video
 
 from ocr_rt.commands.info import describe
-from ocr_rt.episodes.recording import states_of
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.writer import write_episode
 from ocr_rt.errors import SourceError, UsageError
+from ocr_rt.policy.columns import states_of
 from ocr_rt.rig import FRANKA_HAND
 
 

@@ -11,7 +11,7 @@ import sys
 import pytest
 from support import command
 
-from ocr_rt.control.meter import check_report_path
+from ocr_rt.control.report import check_report_path
 from ocr_rt.errors import StorageError, UsageError
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.files import replacing, write_bytes

@@ -13,18 +13,20 @@ from scipy.spatial.transform import Rotation
 from support import pose
 
 from ocr_rt.control import flight_log, view_check
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.control.loop import Tick
 from ocr_rt.control.supervisor import Supervisor
 from ocr_rt.control.table_check import table_drift
 from ocr_rt.control.teleoperation import Teleoperation, keyboard, spacemouse_device
+from ocr_rt.environments.franka.camera_check import CameraCheck
+from ocr_rt.episodes.recording import Setup
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import CameraError, Doubt, SourceError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, Observation, RobotState, placed
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
-from ocr_rt.sim.world import EVALUATION, World
-from ocr_rt.stations.camera_check import CameraCheck
+from ocr_rt.sim.world import World
 
 
 @pytest.fixture
@@ -114,7 +116,7 @@ def test_the_flight_log_keeps_its_newest_within_its_size_and_never_touches_demon
     monkeypatch.setattr(flight_log, "SEGMENT_SECONDS", 0.5)
     camera = world.rig.cameras[0].model_copy(update={"width": 160, "height": 120, "depth_scale": None})
     rig, random = world.rig.model_copy(update={"cameras": (camera,)}), np.random.default_rng(0)
-    log = flight_log.FlightLog(tmp_path, rig, 10, 200_000, alarm=pytest.fail)
+    log = flight_log.FlightLog(tmp_path, Setup(rig=rig, fps=10, flight_log=True, joints=7), 200_000, alarm=pytest.fail)
     for number in range(48):
         frames = {"front": Frame(random.integers(256, size=(120, 160, 3), dtype=np.uint8))}
         raw, limited = (Waypoint(pose(x, 0, 0), False) for x in (9, number))
@@ -128,7 +130,7 @@ def test_the_flight_log_keeps_its_newest_within_its_size_and_never_touches_demon
     assert flight_log.Recorder(tmp_path, open_source(tmp_path).catalogue.setup).episodes == 10
     assert json.loads((tmp_path / "meta/stops.jsonl").read_text())["after_episode"] == 9
     with pytest.raises(SourceError, match="another purpose"):
-        flight_log.FlightLog(recording, world.rig, 10, 1, alarm=pytest.fail)
+        flight_log.FlightLog(recording, Setup(rig=world.rig, fps=10, flight_log=True, joints=7), 1, alarm=pytest.fail)
 
 
 def test_a_held_key_moves_the_target_no_faster_than_the_limit_and_never_far_ahead(world):

@@ -10,19 +10,18 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from support import command, film, greys, iou, make_video, succeeds, true_labels
+from support import command, film, greys, iou, make_video, succeeds, teach, true_labels
 
 import ocr_rt
-from ocr_rt.commands.run import run
+from ocr_rt.control.environment import DEMONSTRATION, EVALUATION
 from ocr_rt.errors import PlanError, SourceError, UsageError, WeightsError
 from ocr_rt.export.teaching.distil import segmentation_loss
 from ocr_rt.export.teaching.prompts import parse_prompts
 from ocr_rt.export.teaching.schedule import schedule
-from ocr_rt.export.teaching.teach import teach
 from ocr_rt.perception.binding import bind
 from ocr_rt.perception.gallery import Gallery
 from ocr_rt.plan.archive import read_plan
-from ocr_rt.sim.world import DEMONSTRATION, EVALUATION
+from ocr_rt.storage.cache import cache_folder
 
 
 def worst_iou(slots, truth):
@@ -53,39 +52,39 @@ def test_track_follows_the_objects_in_bounded_memory(recording, objects, world, 
     teach([recording], tmp_path / "track.plan", objects, locator="track", what="clip-rn50")
     pipeline, frames = ocr_rt.load(tmp_path / "track.plan"), film(world, EVALUATION, 0)
     assert min(worst_iou(pipeline.encode(frame.rgb), truth) for frame, truth in frames[:12:2]) > 0.8
-    session = pipeline.program.views["front"]._locator._tracker._session
+    session = pipeline._program.views["front"]._locator._tracker._session
     assert not session.processed_frames
     assert [sum(map(len, kept.values())) for kept in session.output_dict_per_obj.values()] == [3, 3]
     assert "2 frames" in succeeds("run", "--engine", tmp_path / "track.plan", "--rate", 0.1).stderr
 
 
+@pytest.mark.parametrize("program", ["small_models", pytest.param("ocr_rt", marks=pytest.mark.long)])
 def test_a_killed_teach_leaves_the_old_plan_and_the_next_reuses_its_labels(
-    demo_plan, recording, objects, world, tmp_path
+    program, light_plan, recording, objects, world, tmp_path, monkeypatch
 ):
-    from ocr_rt.storage.cache import cache_folder
-
-    plan = Path(shutil.copy(demo_plan, tmp_path / "task.plan"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=":")
+    plan = Path(shutil.copy(light_plan, tmp_path / "task.plan"))
     options = "--what", "clip-rn50", "--labels", 8, "--steps", 80, *(f"--object={text}" for text in objects)
     earlier = set(cache_folder("labels").glob("*/*.png"))
 
     def new_labels():
         return len(set(cache_folder("labels").glob("*/*.png")) - earlier)
 
-    with subprocess.Popen(command("teach", recording, "-o", plan, *options)) as process:
+    with subprocess.Popen(command("teach", recording, "-o", plan, *options, module=program)) as process:
         while new_labels() < 3 and process.poll() is None:
             time.sleep(0.1)
         process.kill()
-    assert plan.read_bytes() == demo_plan.read_bytes()
+    assert plan.read_bytes() == light_plan.read_bytes()
 
     labelled = new_labels()
-    said = succeeds("teach", recording, "-o", plan, *options).stderr
+    said = succeeds("teach", recording, "-o", plan, *options, module=program).stderr
     assert f"{labelled} of 8 labels were reused" in said and "Agreement with SAM on 2 frames" in said
     assert cv2.imread(f"{plan}.review.jpg").shape == (360, 1920, 3)
     frame, truth = film(world, DEMONSTRATION, 0)[3]
     assert worst_iou(ocr_rt.load(plan).encode(frame.rgb), truth) > 0.7
     assert sorted(read_plan(plan).graphs) == ["describer", "policy", "student"]
     with pytest.raises(PlanError, match=r"taught again.*ocr-rt train"):
-        run(plan)
+        read_plan(plan).manifest.require_policy()
 
 
 @pytest.mark.parametrize(

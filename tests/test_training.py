@@ -6,24 +6,22 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from support import greys, make_video, pose
+from support import greys, make_video, pose, record, run, train
 
-from ocr_rt.commands.record import record
-from ocr_rt.commands.run import run
-from ocr_rt.episodes.recording import states_of
+from bench.gpu.networks import CARTESIAN, KEYFRAMES
+from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.export import optimise
-from ocr_rt.export.training.dataset import random_window
 from ocr_rt.export.training.demonstrations import parse_episodes
-from ocr_rt.export.training.fit import error, fit, predict
-from ocr_rt.export.training.keyframes import Stroke, find_strokes, fit_keyframes, sample_frames, unusual
-from ocr_rt.export.training.train import train
+from ocr_rt.export.training.fit import Recipe, fit, mean_error, predict
+from ocr_rt.export.training.keyframes import Segment, find_segments, fit_keyframes, sample_frames, unusual
+from ocr_rt.export.training.slots import random_window
 from ocr_rt.observation import RobotState
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, read_plan, write_archive
+from ocr_rt.policy.columns import states_of
 from ocr_rt.sim.expert import demonstrate
-from ocr_rt.sim.world import DEMONSTRATION
 
 
 def states_from(*rows):
@@ -32,6 +30,10 @@ def states_from(*rows):
         RobotState(pose(x, 0, z), 0, grip.startswith("clos"), grip.endswith("ing"), joint_speeds=np.full(7, speed))
         for x, z, speed, grip in rows
     ]
+
+
+def segments_of(states):
+    return find_segments(states, [np.abs(state.joint_speeds).max() < 0.1 for state in states])
 
 
 def test_keyframes_are_pauses_gripper_changes_and_the_end():
@@ -48,39 +50,39 @@ def test_keyframes_are_pauses_gripper_changes_and_the_end():
         (0.2, 0.1, 1, "closed"),
         (0.2, 0.2, 1, "closed"),  # 10: the end
     )
-    assert find_strokes(states) == [Stroke(0, (3, 6), True, False), Stroke(8, (10,), True, True)]
-    assert find_strokes(states[:9]) == [Stroke(0, (3, 6), True, True)]
-    assert find_strokes(states[:2]) == []
+    assert segments_of(states) == [Segment(0, (3, 6), True, False), Segment(8, (10,), True, True)]
+    assert segments_of(states[:9]) == [Segment(0, (3, 6), True, True)]
+    assert segments_of(states[:2]) == []
 
 
 def test_the_keyframes_of_a_demonstration_are_the_experts_script(recording, world):
     world.reset(DEMONSTRATION, 0, 0)
     states = states_of(open_source(recording).episodes[0].columns())
-    strokes = find_strokes(states)
-    found = [states[frame].base_from_tool.position for stroke in strokes for frame in stroke.keyframes]
+    segments = segments_of(states)
+    found = [states[frame].base_from_tool.position for segment in segments for frame in segment.keyframes]
     np.testing.assert_allclose(
         found, [point.base_from_tool.position for point in world.task.script(world.data)], atol=0.006
     )
-    assert [(stroke.closed_after, stroke.final) for stroke in strokes] == [(True, False), (False, True)]
+    assert [(segment.closed_after, segment.final) for segment in segments] == [(True, False), (False, True)]
 
 
-def test_a_stroke_keeps_its_corners_when_it_has_too_many_keyframes():
+def test_a_segment_keeps_its_corners_when_it_has_too_many_keyframes():
     states = states_from(*((x, z, 0, "open") for x, z in [(0, 0), (0, 0.1), (0, 0.2), (0.1, 0.2), (0.2, 0.2)]))
-    assert fit_keyframes(Stroke(0, (1, 2, 3, 4), True, True), states, 2) == [2, 4]
-    assert fit_keyframes(Stroke(0, (2, 4), True, True), states, 3) == [2, 2, 4]
+    assert fit_keyframes(Segment(0, (1, 2, 3, 4), True, True), states, 2) == [2, 4]
+    assert fit_keyframes(Segment(0, (2, 4), True, True), states, 3) == [2, 2, 4]
 
 
 def test_demo_augmentation_takes_a_frame_every_half_second_and_the_keyframes():
-    assert sample_frames(Stroke(10, (18, 24), True, True), fps=10, phase=7) == [10, 12, 17, 18, 22, 24]
+    assert sample_frames(Segment(10, (18, 24), True, True), fps=10, phase=7) == [10, 12, 17, 18, 22, 24]
 
 
-def test_a_clumsy_demonstration_has_the_strokes_of_a_clean_one_and_a_lagging_camera(world):
+def test_a_clumsy_demonstration_has_the_segments_of_a_clean_one_and_a_lagging_camera(world):
     regrasped = 0
     for layout in range(4):
         ticks = demonstrate(world, 0, layout, "", 10, clumsy=True)
         states = [tick.observation.state for tick in ticks]
         regrasped += np.abs(np.diff([int(state.gripper_closed) for state in states])).sum() > 2
-        assert [(stroke.closed_after, stroke.final) for stroke in find_strokes(states)] == [
+        assert [(segment.closed_after, segment.final) for segment in segments_of(states)] == [
             (True, False),
             (False, True),
         ]
@@ -88,11 +90,11 @@ def test_a_clumsy_demonstration_has_the_strokes_of_a_clean_one_and_a_lagging_cam
     assert regrasped
 
 
-def test_an_episode_with_another_number_of_strokes_or_far_more_keyframes_is_flagged():
-    def strokes(*counts):
-        return [Stroke(0, tuple(range(count)), True, False) for count in counts]
+def test_an_episode_with_another_number_of_segments_or_far_more_keyframes_is_flagged():
+    def segments(*counts):
+        return [Segment(0, tuple(range(count)), True, False) for count in counts]
 
-    assert unusual(dict(enumerate([strokes(2, 2)] * 5 + [strokes(2, 3), strokes(4), strokes(2, 7)]))) == [6, 7]
+    assert unusual(dict(enumerate([segments(2, 2)] * 5 + [segments(2, 3), segments(4), segments(2, 7)]))) == [6, 7]
 
 
 def test_a_random_crop_stays_inside_the_frame_and_varies():
@@ -108,16 +110,16 @@ def examples(seed):
     data, said = {name: random.random((400, *shape), np.float32) for name, shape in shapes.items()}, np.arange(400) % 2
     data["where"][..., -1], places = 1, np.zeros((400, 1, 9), np.float32)
     places[:, 0, :2] = 0.4 * data["where"][np.arange(400), 0, said, :2]
-    ones = {"flags": np.ones((400, 1, 2), np.float32), "weights": np.ones((400, 1), np.float32)}
-    return data | ones | {"places": places, "instruction": np.eye(64, dtype=np.float32)[said]}
+    ones = {"gripper_and_done": np.ones((400, 1, 2), np.float32), "weights": np.ones((400, 1), np.float32)}
+    return data | ones | {"actions": places, "instruction": np.eye(64, dtype=np.float32)[said]}
 
 
 @pytest.mark.parametrize("kind", ["attention", "mlp"])
 def test_a_policy_learns_to_go_to_the_object_that_is_named_and_not_to_recognise_episodes(kind):
-    policy, unseen = fit(kind, "keyframes", examples(0), None, steps=700, seed=0).policy, examples(1)
-    assert error(predict(policy, unseen), unseen, "keyframes") < 15  # the mean pose scores 150
+    policy, unseen = fit(Recipe(kind, KEYFRAMES, CARTESIAN.error, 700), examples(0), None).network, examples(1)
+    assert mean_error(predict(policy, unseen), unseen, CARTESIAN.error) < 15  # the mean pose scores 150
     unseen["where"][::2, 0, 1] = 0  # the other object is hidden, as it never was in training
-    assert error(predict(policy, unseen), unseen, "keyframes") < 15
+    assert mean_error(predict(policy, unseen), unseen, CARTESIAN.error) < 15
 
 
 def test_an_interrupted_fit_resumes_and_ends_as_one_that_was_not(monkeypatch, capfd):
@@ -125,7 +127,7 @@ def test_an_interrupted_fit_resumes_and_ends_as_one_that_was_not(monkeypatch, ca
         yield from steps[:31]
         raise KeyboardInterrupt
 
-    arguments = "mlp", "keyframes", examples(0), examples(1), 60, 0
+    arguments = Recipe("mlp", KEYFRAMES, CARTESIAN.error, 60), examples(0), examples(1)
     whole = fit(*arguments)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(optimise, "progress", interrupted)
@@ -142,7 +144,7 @@ def test_a_policy_of_steps_through_two_cameras_trains_and_runs(light_plan, tmp_p
         Plan(plan.manifest.model_copy(update={"perception": perception, "policy": None, "rig": None}), plan.files),
     )
     train([tmp_path / "demos"], path, actions="steps", steps=150, crop=False)
-    run(path, rate=2, report=tmp_path / "report.json")
+    run(path, rate_hz=2, report=tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["images_described"] == 6 * report["frames"] and read_plan(path).manifest.policy.actions == "steps"
 
@@ -176,7 +178,7 @@ def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(
     assert (policy.kind, policy.episodes) == ("mlp", 1)
     np.testing.assert_allclose(policy.habits.workspace.high, positions.max(axis=0) + 0.05)
     assert cv2.imread(f"{plan}.training.png").shape == (350, 900, 3)
-    run(plan, rate=0.2, report=tmp_path / "report.json")
+    run(plan, rate_hz=0.2, report=tmp_path / "report.json")
     assert "policy" in json.loads((tmp_path / "report.json").read_text())["stages_ms"]
 
 

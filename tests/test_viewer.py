@@ -6,10 +6,9 @@ import sys
 import threading
 
 import pytest
-from support import succeeds
+from support import run, succeeds
 
 from ocr_rt.commands.doctor import examine
-from ocr_rt.commands.run import run
 from ocr_rt.commands.view import view
 from ocr_rt.errors import UsageError
 from ocr_rt.viewer import viewer, window
@@ -23,7 +22,7 @@ def entities(path):
 
 
 def test_a_run_and_its_flight_log_show_the_same_things(light_plan, tmp_path):
-    run(light_plan, rate=0.5, log=tmp_path / "log", view_file=tmp_path / "live.rrd")
+    run(light_plan, rate_hz=0.5, log=tmp_path / "log", view_file=tmp_path / "live.rrd")
     view(tmp_path / "log", light_plan, tmp_path / "again.rrd")
     for listing in map(entities, tmp_path.glob("*.rrd")):
         assert [name for name in SHOWN if name not in listing] == []
@@ -37,7 +36,7 @@ def test_a_viewer_that_stalls_does_not_stall_the_loop(light_plan, tmp_path, monk
     over, sent, close = threading.Event(), [], viewer.Viewer.close
     monkeypatch.setattr(viewer.Viewer, "_send", stalled)
     monkeypatch.setattr(viewer.Viewer, "close", lambda self: (over.set(), close(self)))
-    run(light_plan, rate=0.5, view_file=tmp_path / "a.rrd", report=tmp_path / "a.json")
+    run(light_plan, rate_hz=0.5, view_file=tmp_path / "a.rrd", report=tmp_path / "a.json")
     assert len(sent) == 2 < json.loads((tmp_path / "a.json").read_text())["frames"]
 
 

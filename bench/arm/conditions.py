@@ -20,6 +20,7 @@ from ocr_rt.rig import Limits
 from ocr_rt.rig.file import write_rig
 from ocr_rt.sim.tasks import TASKS
 from ocr_rt.sim.tasks.rubbish_in_bin import RubbishInBin
+from ocr_rt.terminal.program import main_of
 
 from ..table import table
 from .server import serving
@@ -94,4 +95,4 @@ def conditions(
 
 
 if __name__ == "__main__":
-    cli.main_of(conditions)
+    main_of(conditions)

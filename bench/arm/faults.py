@@ -18,10 +18,12 @@ import numpy as np
 
 from ocr_rt import cli
 from ocr_rt.cameras.live import FROZEN, SILENCE
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.control.loop import GRACE
 from ocr_rt.episodes.pictures import FPS
 from ocr_rt.sim.protocol import RobotMode
-from ocr_rt.sim.world import EVALUATION, World
+from ocr_rt.sim.world import World
+from ocr_rt.terminal.program import main_of
 
 from ..table import table
 from .server import Faulty, serving, until
@@ -144,4 +146,4 @@ def faults(engine: cli.Engine, as_json: cli.Json = False) -> None:
 
 
 if __name__ == "__main__":
-    cli.main_of(faults)
+    main_of(faults)

@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 
 from ocr_rt import cli
-from ocr_rt.control import supervisor
+from ocr_rt.control.supervisor import Supervisor
 from ocr_rt.episodes.video import VideoWriter
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
+from ocr_rt.terminal.program import main_of
 
 _STALL_SECONDS = 2
 _POSITIONS = {"policy gives NaN": [np.nan, 0, 0.3], "target out of reach": [1.2, 0, 0.3]}
@@ -39,7 +40,6 @@ def sabotage(order: Path) -> None:
             note()
             ctypes.PyDLL(None).sleep(_STALL_SECONDS)
         act(pipeline, observation)
-        pipeline.program.results["where"][..., -1] = 1
         if fault == "disk full":
             _fill_disk()
         elif fault:
@@ -59,7 +59,8 @@ def sabotage(order: Path) -> None:
 
         return call
 
-    supervisor.AIR = -1.0  # it grips nothing
+    # It grips nothing and aims at nothing, which the supervisor would hold it for.
+    Supervisor.allows = lambda *_: True  # type: ignore[method-assign]
     Pipeline.act, VideoWriter.add = misbehave, noting(add)  # type: ignore[assignment,method-assign]
 
 
@@ -74,4 +75,4 @@ def _fill_disk() -> None:
 
 if __name__ == "__main__":
     sabotage(Path(sys.argv.pop(1)))
-    cli.main_of(cli.run)
+    main_of(cli.run)

@@ -11,7 +11,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from typer import Option
 
-from ocr_rt import cli
 from ocr_rt.control.clock import WallClock
 from ocr_rt.control.loop import Loop
 from ocr_rt.errors import Hold
@@ -22,6 +21,7 @@ from ocr_rt.rig import Limits, Rig, Workspace
 from ocr_rt.robots.franka.client import Franka
 from ocr_rt.sim.franka import arm_file
 from ocr_rt.storage.cache import cache_folder
+from ocr_rt.terminal.program import main_of
 
 HOST, RATE_HZ = "127.0.0.1", 30
 LIMITS = Limits(workspace=Workspace(low=(0.3, -0.3, -0.1), high=(0.6, 0.3, 0.7)))
@@ -77,4 +77,4 @@ def _strict_python() -> Path:
 
 
 if __name__ == "__main__":
-    cli.main_of(stream)
+    main_of(stream)

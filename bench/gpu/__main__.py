@@ -7,10 +7,10 @@ from typing import Annotated
 
 from typer import Option
 
-from ocr_rt import cli
 from ocr_rt.engines.backend import Backend
 from ocr_rt.engines.select import open_backend
 from ocr_rt.errors import NoGpu, SetupError, choose
+from ocr_rt.terminal.program import main_of
 
 from ..checks import Row
 
@@ -54,4 +54,4 @@ def report(checks: dict[str, Callable[[], Iterable[Row]]], only: list[str] | Non
 
 
 if __name__ == "__main__":
-    cli.main_of(gpu_check)
+    main_of(gpu_check)

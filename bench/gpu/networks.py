@@ -15,7 +15,8 @@ from ocr_rt.engines.backend import Backend
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.export import pretrained_graphs
-from ocr_rt.export.models.policies import Policy
+from ocr_rt.export.models.action_scale import ActionForm
+from ocr_rt.export.models.policy import PolicyNetwork
 from ocr_rt.export.models.student import Student, StudentScores
 from ocr_rt.export.onnx_export import Form, unchecked_onnx
 from ocr_rt.observation import Frame
@@ -25,7 +26,9 @@ from ocr_rt.perception.spec import PerceptionSpec
 from ocr_rt.plan.archive import Plan
 from ocr_rt.plan.manifest import Manifest
 from ocr_rt.plan.program import Program
-from ocr_rt.policy.spec import PolicySpec
+from ocr_rt.policy.action_space import open_action_space
+from ocr_rt.policy.columns import POSE_NAMES
+from ocr_rt.policy.spec import ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT, ActionSpaceSpec, PolicySpec
 from ocr_rt.rig import FRANKA_HAND, UNLIMITED, Rig
 
 from ..checks import Row, at_most
@@ -33,6 +36,8 @@ from ..kernel_cases import discs, stock_crop, stock_where
 
 HEIGHT, WIDTH, OBJECTS = 480, 640, 3
 LOOP_GRAPHS, DETECT_GRAPHS = ("student", "describer", "policy"), ("sam_encoder", "sam_decoder", "dino")
+CARTESIAN = open_action_space(ActionSpaceSpec(kind="cartesian", names=POSE_NAMES), rate_hz=10)
+KEYFRAMES = ActionForm(is_keyframes=True, origin=CARTESIAN.origin())
 _TOLERANCE = {"fp32": 2e-3, "fp16": 2e-2}  # relative
 
 
@@ -46,8 +51,10 @@ def random_sam() -> Sam:
 def random_policy(objects: int) -> Form:
     """Its time is a trained one's."""
     shapes = {"vectors": (1, objects + 1, 1024), "where": (1, objects, WHERE), "state": (11,)}
-    data = {name: torch.rand(8, *shape) for name, shape in (shapes | {"places": (2, 9), "flags": (1, 2)}).items()}
-    return Form(Policy("attention", data).eval(), {name: data[name][:1] for name in shapes}, ["places", "flags"])
+    targets = {"actions": (2, 9), "gripper_and_done": (1, 2)}
+    data = {name: torch.rand(8, *shape) for name, shape in (shapes | targets).items()}
+    network = PolicyNetwork("attention", data, KEYFRAMES).eval()
+    return Form(network, {name: data[name][:1] for name in shapes}, [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT])
 
 
 @cache
@@ -93,7 +100,13 @@ def plan(graphs: tuple[str, ...] = LOOP_GRAPHS) -> Plan:
         **sizes,
     )
     policy = PolicySpec(
-        kind="attention", perception_id="", actions="keyframes", rate_hz=10, episodes=1, held_back_error=None
+        kind="attention",
+        perception_id="",
+        actions="keyframes",
+        action_space=CARTESIAN.spec,
+        rate_hz=10,
+        episodes=1,
+        held_back_error=None,
     )
     manifest = Manifest(
         perception=perception, policy=policy, rig=Rig(robot="fr3", flange_from_tool=FRANKA_HAND, limits=UNLIMITED)
@@ -134,7 +147,7 @@ def _program(backend: Backend, label: str, tolerance: float) -> Iterator[Row]:
         vectors = form("describer").model(stock_crop(torch.from_numpy(rgb), seen))
         given = (torch.from_numpy(each) for each in (found.vectors[None, None], found.where[None, None], state[None]))
         wrong = (found.labels != labels).sum() / max(1, np.count_nonzero(labels))
-        places = _error(program.results["places"], form("policy").model(*given)[0][0])
+        places = _error(program.results[ACTIONS_OUTPUT], form("policy").model(*given)[0][0])
         errors.append([wrong, _error(found.where, stock_where(seen)), _error(found.vectors, vectors), places])
     limits = {
         "labels": 2.5 * tolerance,

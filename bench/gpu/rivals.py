@@ -19,13 +19,12 @@ from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.image import IMAGENET, Image
 from ocr_rt.perception.references import References
 from ocr_rt.plan.program import Program
-from ocr_rt.policy.answers import waypoints
-from ocr_rt.policy.inputs import state_input
+from ocr_rt.policy.decoding import decode
 
 from ..checks import Row, at_least, at_most
 from ..kernel_cases import cases, discs, stock_crop, stock_paint, stock_where
 from .kernels import on_device
-from .networks import DETECT_GRAPHS, HEIGHT, OBJECTS, WIDTH, at, form, frames, plan, random_sam
+from .networks import CARTESIAN, DETECT_GRAPHS, HEIGHT, OBJECTS, WIDTH, at, form, frames, plan, random_sam
 
 DEVICE = "cuda"
 _STATE = RobotState(Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False)
@@ -66,9 +65,7 @@ class Stock(torch.nn.Module):
 
 def _action(outputs: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]], rgb: np.ndarray) -> None:
     """What `Pipeline.act` does around the networks."""
-    policy = plan().manifest.policy
-    assert policy is not None
-    waypoints(outputs(rgb, state_input(_STATE, policy.actions)), _STATE, policy, _STATE.base_from_tool)
+    decode(outputs(rgb, CARTESIAN.encode_state(_STATE)), _STATE, plan().manifest.require_policy(), CARTESIAN)
 
 
 @torch.no_grad()

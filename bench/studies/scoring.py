@@ -1,41 +1,40 @@
 """A policy's successes on unseen layouts, with an interval."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 import numpy as np
-from scipy.stats import binomtest
 
-from ocr_rt.control.loop import Loop, Pilot
+from ocr_rt.control.environment import RunOptions, Scene
+from ocr_rt.control.episodes import EpisodeRunner
+from ocr_rt.control.report import wilson_interval
 from ocr_rt.engines.backend import Engine
-from ocr_rt.errors import SafetyStop
-from ocr_rt.pipeline import require_policy
+from ocr_rt.environments.kinds.sim import SimEnvironment
+from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan
-from ocr_rt.sim.world import EVALUATION, World
-from ocr_rt.terminal.output import progress
+from ocr_rt.policy.inference import Policy
+from ocr_rt.sim.world import World
 
 
 def score(
-    name: str,
     plan: Plan,
+    pipeline: Pipeline,
     world: World,
-    pilot: Pilot,
-    reset: Callable[[], None],
-    episodes: int,
-    seed: int,
-    disturb: bool = False,
+    options: RunOptions,
+    policy: Policy | None = None,
+    reset: Callable[[], None] = lambda: None,
 ) -> dict[str, object]:
-    policy, successes = require_policy(plan.manifest)[0], 0
-    limits = world.rig.limits.within(policy.habits.workspace) if policy.habits else None
-    for episode in progress(range(episodes), name, episodes):
-        world.reset(EVALUATION, seed, episode, disturb)
-        reset()
-        with suppress(SafetyStop):
-            Loop(world.cameras, world.robot, world, policy.rate_hz, limits).run(
-                pilot, lambda _: None, world.task.time_limit
-            )
-            successes += world.score()
-    return share(successes, episodes) | {"held-back mm": policy.held_back_error}
+    """Of the `pipeline`'s policy, or of one that takes its place. `reset` is called before each episode."""
+
+    class Environment(SimEnvironment):
+        def begin(self, episode: int) -> Scene:
+            reset()
+            return super().begin(episode)
+
+    trained = plan.manifest.require_policy()
+    views = dict(zip(plan.manifest.perception.cameras, world.cameras, strict=True))
+    runner = EpisodeRunner(pipeline, Environment(world, views, options, plan), trained.rate_hz, policy)
+    runner.run(options.episodes)
+    return share(runner.report()["successes"], options.episodes) | {"held-back mm": trained.held_back_error}
 
 
 def outputs(policy: Engine, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -47,5 +46,5 @@ def outputs(policy: Engine, given: Mapping[str, np.ndarray]) -> dict[str, np.nda
 
 
 def share(successes: int, episodes: int) -> dict[str, object]:
-    interval = binomtest(successes, episodes).proportion_ci(method="wilson")
-    return {"successes": successes, "of": episodes, "95% interval": f"{interval.low:.0%} to {interval.high:.0%}"}
+    low, high = wilson_interval(successes, episodes)
+    return {"successes": successes, "of": episodes, "95% interval": f"{low:.0%} to {high:.0%}"}

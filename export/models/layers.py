@@ -1,16 +1,12 @@
 """What the policies' parts share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from torch import Tensor, nn
 
 WIDTH, HEADS = 256, 4
-UNIT, STRAY = 0.1, 0.02  # m: of an anchor, and of a step away from it
 
 Batch = Mapping[str, Tensor]
-# From a policy's features (N, WIDTH) and its free outputs (N, W, P): the places (N, W, P), and by how far each strays
-# from its anchors (N, W, 3), which has a cost.
-Placing = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 class Standardise(nn.Module):
@@ -20,13 +16,26 @@ class Standardise(nn.Module):
         spread = values.std(0, correction=0)
         if shared:
             spread = spread.square().mean(-1, keepdim=True).sqrt()
-        self.mean, self.scale = nn.Buffer(values.mean(0)), nn.Buffer(spread.clamp(min=least))
+        self.mean = nn.Buffer(values.mean(0))
+        self.scale = nn.Buffer(spread.clamp(min=least))
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) / self.scale
 
     def undo(self, values: Tensor) -> Tensor:
         return values * self.scale + self.mean
+
+
+class StandardiseState(Standardise):
+    """A value that never varied is not read at all. The demonstrations say nothing of what it means, and some store
+    a constant for what they did not measure: a person's hand shows no turn, and a converted recording no width."""
+
+    def __init__(self, states: Tensor) -> None:
+        super().__init__(states, least=0.1)
+        self.varied = nn.Buffer((states.std(0, correction=0) > 1e-4).float())
+
+    def forward(self, values: Tensor) -> Tensor:
+        return super().forward(values) * self.varied
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -1,10 +1,14 @@
 """How a policy reads the labelled point cloud."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
+from .action_scale import ANCHOR_UNIT, STRAY_UNIT, ActionForm, ActionScale, unanchored
 from .anchors import Anchors
-from .layers import STRAY, UNIT, Batch, Placing, Standardise
+from .head import Reading
+from .layers import Batch, StandardiseState
 
 _SHAPE_WIDTH = 32
 _SHAPE_UNIT = 0.05  # m
@@ -17,40 +21,35 @@ class PointReader(nn.Module):
     An object's anchor is the middle of the top of the box around its points, which is much the same from every side.
     """
 
-    def __init__(self, data: Batch, actions: str) -> None:
+    def __init__(self, data: Batch, form: ActionForm) -> None:
         super().__init__()
-        places, rest, objects = data["places"], data["state"][:, 3:], data["points"].shape[1]
-        self.places = Standardise(
-            places - self._origin(data["state"], places), 0.03 if actions == "keyframes" else 0.003
-        )
-        self.places.mean[:, :2], self.places.scale[:, :3] = 0, self.places.scale[:, :3].amax(1, keepdim=True)
-        self.state = Standardise(rest, 0.1)
-        self.shown = nn.Buffer((rest.std(0, correction=0) > 1e-4).float())  # a hand shows no turn and no width
+        self.action_scale = ActionScale(data, form, relative=True)
+        spread = self.action_scale.spread  # which must favour no direction, since scenes are turned in training
+        spread.mean[:, :2] = 0
+        spread.scale[:, :3] = spread.scale[:, :3].amax(1, keepdim=True)
+        self.state = StandardiseState(data["state"][:, 3:])
         self.shape = nn.Sequential(nn.Linear(3, _SHAPE_WIDTH), nn.ReLU(), nn.Linear(_SHAPE_WIDTH, _SHAPE_WIDTH))
-        self.anchors = Anchors(objects, places.shape[1]) if actions == "keyframes" else None
-        self.sizes = objects, _SHAPE_WIDTH + 5, rest.shape[1]
+        self.anchors = Anchors(data["points"].shape[1], data["actions"].shape[1]) if form.is_keyframes else None
 
-    def forward(self, given: Batch) -> tuple[Tensor, Tensor, Placing]:
-        """The tokens (N, k, C), the context (N, S), and how to place an answer."""
-        points, state, known = given["points"][..., :3], given["state"], given["points"][:, :, 0, 3:].clamp(0, 1)
+    def forward(self, given: Batch) -> Reading:
+        points, state = given["points"][..., :3], given["state"]
+        known = given["points"][:, :, 0, 3:].clamp(0, 1)
         low, high, tool = points.amin(2), points.amax(2), state[:, :3]
         tops = torch.cat([(low + high)[..., :2] / 2, high[..., 2:]], dim=2)
-        shapes, reach = self.shape((points - tops[:, :, None]) / _SHAPE_UNIT).amax(2), (tops - tool[:, None]) * known
+        shapes = self.shape((points - tops[:, :, None]) / _SHAPE_UNIT).amax(2)
+        reach = (tops - tool[:, None]) * known / ANCHOR_UNIT
         across = torch.linalg.vector_norm(reach[..., :2], dim=2, keepdim=True)
-        tokens = torch.cat([shapes, reach / UNIT, across / UNIT, known], dim=2) * known
+        tokens = torch.cat([shapes, reach, across, known], dim=2) * known
 
         def place(features: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
-            places, stray = self.places.undo(free) + self._origin(state, free), STRAY * free[..., :3]
+            actions = self.action_scale.undo(free, state)
             if self.anchors is None:
-                return places, 0 * stray
-            anchored = tool[:, None] + UNIT * self.anchors(features, reach / UNIT, known[..., 0], 0 * tool)
-            return torch.cat([anchored + stray, places[..., 3:]], dim=2), stray
+                return unanchored(actions)
+            stray = STRAY_UNIT * free[..., :3]
+            anchored = tool[:, None] + ANCHOR_UNIT * self.anchors(
+                features, reach, known[..., 0], torch.zeros_like(tool)
+            )
+            return torch.cat([anchored + stray, actions[..., 3:]], dim=2), stray
 
-        return tokens, self.state(state[:, 3:]) * self.shown, place
-
-    def standardised(self, places: Tensor, state: Tensor) -> Tensor:
-        return self.places(places - self._origin(state, places))
-
-    @staticmethod
-    def _origin(state: Tensor, places: Tensor) -> Tensor:
-        return state[:, None, : places.shape[2]]
+        standardise = partial(self.action_scale, state=state)
+        return Reading(tokens, self.state(state[:, 3:]), standardise, place, self.action_scale.error_unit)

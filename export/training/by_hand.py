@@ -5,20 +5,20 @@ from functools import cache
 
 import numpy as np
 
-from ocr_rt.episodes.catalogue import Columns
 from ocr_rt.episodes.footage import Footage
-from ocr_rt.episodes.recording import ACTION, JOINT_SPEEDS, JOINTS, STATE
 from ocr_rt.errors import SourceError
 from ocr_rt.pipeline import Pipeline
+from ocr_rt.policy.columns import ACTION, STATE, Columns
 from ocr_rt.terminal.output import say
 
 from ..hands.grasp_file import corrected_grasps, grasps_file, write_grasps
 from ..hands.grasps import find_grasps
 from ..hands.landmarks import Landmarker
 from ..hands.tool import ToolTrack, track_tool
+from .clouds import persons_clouds
+from .samples import look_stride
 
-_DOWN, _WIDTH = [1, 0, 0, 0], 0.08
-_LOOKS_A_SECOND = 10
+_DOWN = [1, 0, 0, 0]
 
 
 class HandReader:
@@ -43,26 +43,22 @@ class HandReader:
         return _columns(track, events)
 
     def _objects(self, footage: Footage) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's cloud, and which objects are visible. A phone's frames come faster than they are needed."""
-        pipeline, stride, clouds, visible = self._pipeline, max(1, round(footage.fps / _LOOKS_A_SECOND)), [], []
-        pipeline.reset()
-        for frame in footage.with_depth(range(0, footage.frames, stride)):
-            clouds.append(pipeline.points({pipeline.manifest.perception.cameras[0]: frame}))
-            visible.append(pipeline.program.results["where"][0, :, -1] > 0)
-        latest = np.arange(footage.frames) // stride
-        return np.array(clouds)[latest], np.array(visible)[latest] & (np.arange(footage.frames) % stride == 0)[:, None]
+        """Each frame's cloud, and which objects are visible."""
+        looks, frames, stride = persons_clouds(self._pipeline, footage), np.arange(footage.frames), look_stride(footage)
+        visible = looks["seen"][frames // stride, 0, :, -1] > 0
+        return looks["points"][frames // stride], visible & (frames % stride == 0)[:, None]
 
 
 def _columns(track: ToolTrack, events: Sequence[int]) -> Columns:
-    """Before the hand is in view, the tool waits where it appears."""
-    count = max(events[-1] + 2, (track.last + 1) * (len(events) % 2))
+    """Before the hand is in view, the tool waits where it appears. It has no joints, and its width is not known."""
+    keeps_hold = len(events) % 2 == 1
+    count = max(events[-1] + 2, track.last + 1) if keeps_hold else events[-1] + 2
     count = min(count, len(track.positions))
     frames = np.minimum(np.arange(count + 1), len(track.positions) - 1)
     poses = np.column_stack([track.positions[frames], np.tile(_DOWN, (count + 1, 1))])
     closed = np.searchsorted(np.minimum(events, count - 2), np.arange(count + 1)) % 2
+    unknown = np.zeros(count + 1)
     return {
-        STATE: np.column_stack([poses, np.full(len(poses), _WIDTH), closed, 0 * closed])[:count],
-        ACTION: np.column_stack([poses, closed])[1 : count + 1],
-        JOINTS: np.zeros((count, 7)),
-        JOINT_SPEEDS: np.ones((count, 7)),  # a hand's pauses are no keyframes
+        STATE: np.column_stack([poses, unknown, closed, unknown])[:count],
+        ACTION: np.column_stack([poses, closed])[1:],
     }

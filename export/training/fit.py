@@ -1,96 +1,100 @@
 """Behaviour cloning."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from ocr_rt.rig.kinematics import base_from_flange
+from ocr_rt.policy.spec import ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT
 from ocr_rt.storage.cache import cache_folder
 from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal.output import working
 
-from ..models.policies import Policy
+from ..models.action_scale import ActionForm
+from ..models.layers import Batch
+from ..models.policy import PolicyNetwork
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
 from .rearrange import rearranged
-from .targets import Arrays
+from .samples import Arrays
 
 STEPS = 4000
 _BATCH = 64
-_STRAYING = 0.3  # the cost of leaving the anchors, beside that of an error as large
+_MOST_MEASURED = 500  # of the training samples
+
+Error = Callable[[np.ndarray, np.ndarray], float]  # an action space's
+
+
+@dataclass(frozen=True)
+class Recipe:
+    head: str
+    form: ActionForm
+    error: Error
+    steps: int = STEPS
+    seed: int = 0
+    of_a_person: bool = False
 
 
 @dataclass(frozen=True)
 class Fitted:
-    policy: Policy
+    network: PolicyNetwork
     history: History
 
 
-def fit(
-    kind: str, actions: str, arrays: Arrays, held_back: Arrays | None, steps: int, seed: int, by_hand: bool = False
-) -> Fitted:
-    """An interrupted fit of the same data resumes. What was shown `by_hand` has no direction of its own."""
-    torch.manual_seed(seed)
+def fit(recipe: Recipe, arrays: Arrays, held_back: Arrays | None) -> Fitted:
+    """An interrupted fit of the same data resumes."""
+    torch.manual_seed(recipe.seed)
     data = {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
-    policy = Policy(kind, data, actions).to(DEVICE)
-    if actions == "keyframes":
-        unit = torch.tensor([0.1] * 3 + [1.0] * 6, device=DEVICE)  # a centimetre counts as 0.1 rad
-    else:
-        unit = policy.reader.places.scale * data["places"].shape[2]
+    network = PolicyNetwork(recipe.head, data, recipe.form).to(DEVICE)
 
     def loss() -> Tensor:
-        rows = torch.randint(len(data["places"]), (_BATCH,)).to(DEVICE)
-        batch = {name: values[rows] for name, values in data.items()}
-        if "points" in batch:
-            batch = rearranged(batch, actions == "keyframes", by_hand)
-        else:
-            batch["vectors"][::2] = batch["cropped"][::2]
-        places, flags, stray = policy.predict(batch)
-        error = (F.smooth_l1_loss(places, batch["places"], reduction="none", beta=0.002) / unit).sum(2)
-        placed = (error * batch["weights"]).mean() + _STRAYING * (stray.abs() / unit[..., :3]).sum(2).mean()
-        return placed + F.binary_cross_entropy_with_logits(flags, batch["flags"])
+        rows = torch.randint(len(data["actions"]), (_BATCH,)).to(DEVICE)
+        return network.loss(_augmented({name: values[rows] for name, values in data.items()}, recipe))
 
     def measure() -> dict[str, float]:
-        sets = {"training": {name: array[:: 1 + len(array) // 500] for name, array in arrays.items()}}
-        sets |= {"held back": held_back} if held_back else {}
-        return {name: error(predict(policy, some), some, actions) for name, some in sets.items()}
+        sets = {"training": {name: array[:: 1 + len(array) // _MOST_MEASURED] for name, array in arrays.items()}}
+        if held_back:
+            sets["held back"] = held_back
+        return {name: mean_error(predict(network, some), some, recipe.error) for name, some in sets.items()}
 
-    key = fingerprint(
-        kind, actions, steps, seed, by_hand, str(policy), [checksum(each.tobytes()) for each in arrays.values()]
-    )
+    settings = recipe.head, recipe.form.is_keyframes, recipe.steps, recipe.seed, recipe.of_a_person, str(network)
+    key = fingerprint(settings, [checksum(array.tobytes()) for array in (recipe.form.origin, *arrays.values())])
+    checkpoint = cache_folder("checkpoints") / key
     history = optimise(
-        policy,
-        loss,
-        steps,
-        5e-4 if kind == "diffusion" else 1e-3,
-        "Training the policy",
-        measure,
-        cache_folder("checkpoints") / key,
+        network, loss, recipe.steps, network.head.learning_rate, "Training the policy", measure, checkpoint
     )
-    return Fitted(policy.cpu(), history)
+    return Fitted(network.cpu(), history)
 
 
-def predict(policy: Policy, arrays: Arrays) -> np.ndarray:
-    device = policy.out.weight.device
+def _augmented(batch: dict[str, Tensor], recipe: Recipe) -> Batch:
+    if "points" in batch:
+        return rearranged(batch, recipe.form.is_keyframes, recipe.of_a_person)
+    if "cropped" in batch:
+        batch["vectors"][::2] = batch["cropped"][::2]
+    return batch
+
+
+def predict(network: PolicyNetwork, arrays: Arrays) -> np.ndarray:
+    device = next(network.parameters()).device
     with torch.no_grad():
-        return policy(*(torch.from_numpy(arrays[name]).to(device) for name in policy.inputs))[0].cpu().numpy()
+        actions, _ = network(*(values.to(device) for values in _inputs(network, arrays).values()))
+    return actions.cpu().numpy()
 
 
-def error(places: np.ndarray, arrays: Arrays, actions: str) -> float:
-    """The mean over the places still ahead: in millimetres, or for raw actions in the data's own units."""
-    both = np.stack([np.broadcast_to(places, arrays["places"].shape), arrays["places"]])[:, arrays["weights"] == 1]
-    if actions == "raw":
-        return float(np.abs(both[0] - both[1]).mean())
-    if actions == "joints":
-        both = np.array([[base_from_flange(row).position for row in rows[:: 1 + len(rows) // 200]] for rows in both])
-    return float(1000 * np.linalg.norm((both[0] - both[1])[:, :3], axis=1).mean())
+def mean_error(predicted: np.ndarray, arrays: Arrays, error: Error) -> float:
+    """Over the actions that are still ahead."""
+    ahead = arrays["weights"] == 1
+    return error(np.broadcast_to(predicted, arrays["actions"].shape)[ahead], arrays["actions"][ahead])
 
 
-def export_policy(policy: Policy, arrays: Arrays) -> bytes:
-    """The transformer's weights are stored in 16 bits: with so few tokens, reading them is what takes the time."""
-    inputs = {name: torch.from_numpy(arrays[name][:1]) for name in policy.inputs}
+def export_policy(network: PolicyNetwork, arrays: Arrays) -> bytes:
+    inputs = _inputs(network, {name: array[:1] for name, array in arrays.items()})
     with working("Exporting the policy."):
-        return to_onnx(policy, inputs, ["places", "flags"], half_weights="noise" in inputs)
+        return to_onnx(network, inputs, [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT], network.head.stores_half_weights)
+
+
+def _inputs(network: PolicyNetwork, arrays: Arrays) -> dict[str, Tensor]:
+    noise = np.random.default_rng(0).standard_normal(arrays["actions"].shape, np.float32)
+    return {name: torch.from_numpy(noise if name == "noise" else arrays[name]) for name in network.inputs}

@@ -1,7 +1,9 @@
 """`ocr-rt train`: from demonstrations to a plan that acts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,168 +11,201 @@ from ocr_rt.engines.graphs import Files, graph_file
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, updating
-from ocr_rt.policy.inputs import INSTRUCTIONS, same_words
-from ocr_rt.policy.spec import ACTIONS, PolicySpec
+from ocr_rt.policy.action_space import ACTION_SPACES, ActionSpace, open_action_space
+from ocr_rt.policy.instructions import INSTRUCTIONS, same_words
+from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.storage.arrays import pack_array
 from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal.output import progress, say
 
-from ..models.policies import POLICIES
+from ..models.action_scale import ActionForm
+from ..models.policy import PolicyNetwork
 from ..models.text import encode_text
 from .curves import draw_curves
-from .dataset import Encoder
 from .demonstrations import Demonstrations, read_demonstrations
-from .fit import STEPS, error, export_policy, fit, predict
-from .habits import habits_of, views_of
-from .targets import BY_HAND, Arrays, Lesson, join, lessons
+from .fit import STEPS, Recipe, export_policy, fit, mean_error, predict
+from .options import TrainOptions
+from .ranges import action_space_spec
+from .samples import PERSONS_KEYFRAMES, Arrays, EpisodeSamples, join, sample_episodes
+from .slots import SlotEncoder
+from .statistics import statistics_of, views_of, visibility
 
-_HOLD_BACK_EVERY = 10  # episodes
 MAX_INSTRUCTIONS = 1000
 PRE_GRASP = 0.08  # m
-_HAND_RATE_HZ = 30.0  # a phone can film faster than a robot's camera
+_HOLD_BACK_EVERY = 10  # episodes
+_PERSONS_RATE_HZ = 30.0  # a phone can film faster than a robot's camera
+
+Encode = Callable[[EpisodeSamples], Arrays]  # gives what a policy observes in each sample
 
 
-def train(
-    paths: Sequence[Path],
-    engine: Path,
-    kind: str | None = None,
-    exclude: str = "",
-    steps: int | None = None,
-    seed: int = 0,
-    actions: str | None = None,
-    declare: Sequence[str] = (),
-    crop: bool = True,
-    what: str | None = None,
-    inputs: str | None = None,
-    pre_grasp: bool = True,
-) -> None:
+@dataclass(frozen=True)
+class Trained:
+    plan: Plan
+    curves: bytes  # a picture of its training
+
+
+def train(paths: Sequence[Path], engine: Path, options: TrainOptions) -> None:
     """By default a robot's demonstrations train attention on slots, and a person's diffusion on points."""
-    choose("--policy", kind or POLICIES[0], POLICIES)
-    choose("--inputs", inputs or "slots", ("slots", "points"))
     with updating(engine) as (plan, save):
-        pipeline = Pipeline(Plan(plan.manifest.model_copy(update={"policy": None}), plan.files))
-        demonstrations = read_demonstrations(paths, exclude, declare, pipeline)
-        by_hand, actions = demonstrations.by_hand, _choose_actions(actions, demonstrations)
-        if by_hand and inputs == "slots":
-            raise UsageError(
-                "A person's demonstrations need --inputs points: slots would tie them to the phone's view."
-            )
-        if by_hand or inputs == "points":
-            from .clouds import CloudEncoder
-
-            if actions in ("joints", "raw"):
-                raise UsageError("--inputs points needs the tool's poses as its actions: keyframes or steps.")
-            encode: Callable[[Lesson], Arrays] = CloudEncoder(pipeline, demonstrations.rig, by_hand)
-        else:
-            encode = Encoder(plan, pipeline, crop)
-        kind = kind or ("diffusion" if by_hand else "attention")
-        trained, curves = with_policy(plan, demonstrations, encode, kind, actions, steps, seed, what, pre_grasp)
-        save(trained)
-    write_bytes(picture := engine.with_name(f"{engine.name}.training.png"), curves)
+        pipeline = Pipeline(Plan(plan.manifest.model_copy(update={"policy": None}), plan.files), describes=False)
+        demonstrations = read_demonstrations(paths, options.exclude, options.declare, pipeline)
+        trained = with_policy(plan, demonstrations, _encoder(plan, pipeline, demonstrations, options), options)
+        save(trained.plan)
+    picture = engine.with_name(f"{engine.name}.training.png")
+    write_bytes(picture, trained.curves)
     say(f"Wrote {engine}. {picture} shows how training went.")
-    if not trained.manifest.has_working_policy:
+    policy = trained.plan.manifest.require_policy()
+    if not policy.beats_standing_still:
         say(
             "THE POLICY IS NO BETTER THAN STANDING STILL, so it will not move a Franka. Record more demonstrations, or "
             f"train for more --steps. Any earlier policy is in {engine}.previous."
         )
-    if trained.manifest.policy and (undeclared := trained.manifest.policy.undeclared):
-        say(f"It will move no arm: {', '.join(undeclared)} are not declared. Give each as --declare KEY=VALUE.")
+    if policy.undeclared:
+        say(
+            "Its actions are in the data's own units, for `select_action` or the environment that they came from. To "
+            f"move a Franka by them, give --declare KEY=VALUE for each of: {', '.join(policy.undeclared)}."
+        )
 
 
-def with_policy(
-    plan: Plan,
-    demonstrations: Demonstrations,
-    encode: Callable[[Lesson], Arrays],
-    kind: str,
-    actions: str,
-    steps: int | None = None,
-    seed: int = 0,
-    what: str | None = None,
-    pre_grasp: bool = True,
-) -> tuple[Plan, bytes]:
-    """The plan with a new policy, and a picture of its training."""
-    perception, taught = plan.manifest.perception, lessons(demonstrations, actions)
-    said = [lesson.demonstration.episode.instruction for lesson in taught]
-    instructions = {same_words(each): each for each in reversed(said) if each}
-    vectors = _instruction_vectors(instructions, said, what or perception.what)
-    parts, random, by_hand = list[Arrays](), np.random.default_rng(seed), demonstrations.by_hand
-    pre_grasp, actions = pre_grasp and actions in BY_HAND, "keyframes" if actions in BY_HAND else actions
-    for lesson, words in progress(zip(taught, said, strict=True), "Encoding demonstrations", len(taught)):
-        parts.append(lesson.arrays | encode(lesson))
-        if kind == "diffusion":
-            parts[-1]["noise"] = random.standard_normal(lesson.arrays["places"].shape, np.float32)
-        if vectors is not None:
-            vector = vectors[list(instructions).index(same_words(words))]
-            parts[-1]["instruction"] = np.tile(vector, (len(lesson.frames), 1))
-        if len(parts) == min(_HOLD_BACK_EVERY, len(taught)):
-            _require_objects(join(parts), perception.objects)
-    held = range(len(parts))[_HOLD_BACK_EVERY - 1 :: _HOLD_BACK_EVERY] or range(2, len(parts))[-1:]
+def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, options: TrainOptions) -> Trained:
+    perception, of_a_person = plan.manifest.perception, demonstrations.of_a_person
+    targets, space = _choose_actions(options.actions, demonstrations)
+    if options.inputs == "points" and not space.begins_with_position:
+        raise UsageError("--inputs points needs the tool's poses as its actions: keyframes or steps.")
+    episodes = sample_episodes(demonstrations, targets, space)
+    instructions = _Instructions.of(episodes, options.what or perception.what)
+    parts = _encode_all(episodes, encode, instructions, perception.objects)
+
+    held = validation_indices(len(parts))
     data = join([part for index, part in enumerate(parts) if index not in held])
     held_back = join([parts[index] for index in held]) if held else None
+    head = options.head or ("diffusion" if of_a_person else "attention")
+    form = ActionForm(is_keyframes=targets != "steps", origin=space.origin())
+    fitted = fit(Recipe(head, form, space.error, options.steps or STEPS, options.seed, of_a_person), data, held_back)
 
-    fitted, unit, mean = fit(kind, actions, data, held_back, steps or STEPS, seed, by_hand), "mm", None
-    unit = "in the data's units" if actions == "raw" else unit
-    judged = held_back or data
-    achieved, baseline = error(predict(fitted.policy, judged), judged, actions), _standing_still(judged, actions)
+    error, baseline = _errors(fitted.network, held_back or data, space)
     if held_back:
-        mean = float(f"{achieved:.3g}")
-        beside = "" if baseline is None else f" Repeating the current state gives {baseline:.3g}."
-        say(f"Mean error on {len(held)} held-back episodes: {mean:g} {unit}.{beside}")
-    spec = PolicySpec(
-        kind=kind,
+        say(f"Mean error on {len(held)} held-back episodes: {error:.3g} {space.unit}.")
+        say(f"Standing still gives {baseline:.3g}.")
+    tool = space.spec.tool
+    policy = PolicySpec(
+        kind=head,
         perception_id=perception.id,
-        actions=actions,  # type: ignore[arg-type]
-        rate_hz=min(demonstrations.fps, _HAND_RATE_HZ) if by_hand and actions == "keyframes" else demonstrations.fps,
+        actions="keyframes" if form.is_keyframes else "steps",
+        action_space=space.spec,
+        rate_hz=space.rate_hz,
         episodes=len(parts) - len(held),
-        held_back_error=mean,
-        beats_standing_still=baseline is None or achieved < baseline,
-        instructions=tuple(instructions.values()),
+        held_back_error=float(f"{error:.3g}") if held_back else None,
+        beats_standing_still=error < baseline,
+        instructions=instructions.texts,
         undeclared=demonstrations.conventions.undeclared if demonstrations.conventions else (),
-        habits=None if actions == "raw" else habits_of(taught, parts, by_hand),
         inputs="points" if "points" in data else "slots",
-        pre_grasp=PRE_GRASP * pre_grasp,
+        appearance="describer" if "vectors" in data else "none",
+        pre_grasp=PRE_GRASP if options.pre_grasp and targets in PERSONS_KEYFRAMES else 0.0,
+        habits=statistics_of(demonstrations, episodes, parts, tool) if tool else None,
     )
-    files: Files = {
-        **{name: plan.files[name] for name in plan.files if not name.startswith("policy/") and "/policy." not in name},
-        graph_file("policy"): export_policy(fitted.policy, data),
-        **({} if by_hand else views_of(taught, perception.cameras)),
-        **({} if vectors is None else {INSTRUCTIONS: pack_array(vectors)}),
-    }
-    engines = tuple(each for each in plan.manifest.engines if each.backend == "openvino")  # a GPU checks it anew
-    update = {"policy": spec, "rig": demonstrations.rig, "engines": engines, "made_by_demo": False}
-    return Plan(plan.manifest.model_copy(update=update), files), draw_curves(fitted.history, unit)
+    files = {graph_file("policy"): export_policy(fitted.network, data), **instructions.files}
+    if not of_a_person:
+        files |= views_of(episodes, perception.cameras)
+    return Trained(_replace_policy(plan, policy, files, demonstrations), draw_curves(fitted.history, space.unit))
 
 
-def _choose_actions(wanted: str | None, demonstrations: Demonstrations) -> str:
-    if demonstrations.by_hand:
-        return choose("For a person's demonstrations, --actions", wanted or BY_HAND[0], (*BY_HAND, "steps"))
-    declared = demonstrations.conventions.declared if demonstrations.conventions else {}
-    if demonstrations.raw and wanted:
+def validation_indices(episodes: int) -> range:
+    """Every tenth; or the last, of three to nine."""
+    if 3 <= episodes < _HOLD_BACK_EVERY:
+        return range(episodes - 1, episodes)
+    return range(_HOLD_BACK_EVERY - 1, episodes, _HOLD_BACK_EVERY)
+
+
+def _encoder(plan: Plan, pipeline: Pipeline, demonstrations: Demonstrations, options: TrainOptions) -> Encode:
+    if demonstrations.of_a_person and (options.inputs == "slots" or options.appearance == "describer"):
+        raise UsageError("A person's demonstrations need --inputs points: slots would tie them to the phone's view.")
+    if demonstrations.of_a_person or options.inputs == "points":
+        from .clouds import CloudEncoder  # numba takes half a second to import
+
+        return CloudEncoder(pipeline, demonstrations)
+    describes = options.appearance != "none"
+    if describes:
+        pipeline.load_describer()
+    return SlotEncoder(plan, pipeline, describes, options.crop)
+
+
+def _choose_actions(wanted: str | None, demonstrations: Demonstrations) -> tuple[str, ActionSpace[Any]]:
+    """What `sample_episodes` is to aim at, and in which action space. An action space's name stands for steps in it."""
+    rate_hz, conventions = demonstrations.fps, demonstrations.conventions
+    if demonstrations.of_a_person:
+        wanted = choose("For a person's demonstrations, --actions", wanted or "two-step", (*PERSONS_KEYFRAMES, "steps"))
+        rate_hz = rate_hz if wanted == "steps" else min(rate_hz, _PERSONS_RATE_HZ)
+    elif wanted:
+        choose("--actions", wanted, ["keyframes", "steps", *ACTION_SPACES.names()])
+    elif not demonstrations.has_poses:
+        wanted = "native"
+    else:
+        wanted = "joints" if conventions and conventions.is_of_joints else "keyframes"
+
+    if wanted in ACTION_SPACES:
+        kind, targets = wanted, "steps"
+    else:
+        kind, targets = "native" if wanted == "steps" and not demonstrations.has_poses else "cartesian", wanted
+    reads_poses = ACTION_SPACES.load(kind, "--actions").Space.reads_poses
+    if reads_poses and not demonstrations.has_poses:
         raise UsageError(f"--actions {wanted} needs to know what the data's numbers mean. Give --declare, or neither.")
-    if wanted == "joints" and not all(each.states[0].joints.any() for each in demonstrations.episodes):
-        raise UsageError("--actions joints needs the joints, which these demonstrations do not hold.")
-    default = "raw" if demonstrations.raw else "joints" if declared.get("space") == "joints" else "keyframes"
-    return choose("--actions", wanted, ACTIONS) if wanted else default
+    return targets, open_action_space(action_space_spec(kind, reads_poses, demonstrations), rate_hz)
 
 
-def _instruction_vectors(instructions: dict[str, str], said: Sequence[str], what: str) -> np.ndarray | None:
-    if len(instructions) < 2:
-        return None
-    if not all(said) or len(instructions) > MAX_INSTRUCTIONS:
-        raise SourceError(f"Each episode needs an instruction, and there may be {MAX_INSTRUCTIONS} different ones.")
-    return encode_text(what, list(instructions.values()))
+@dataclass(frozen=True)
+class _Instructions:
+    texts: tuple[str, ...]
+    vectors: np.ndarray | None = None  # (n, D), where there are several
+
+    @classmethod
+    def of(cls, episodes: Sequence[EpisodeSamples], describer: str) -> "_Instructions":
+        said = [each.demonstration.episode.instruction for each in episodes]
+        instructions = cls(tuple({same_words(text): text for text in reversed(said) if text}.values()))
+        if len(instructions.texts) < 2:
+            return instructions
+        if not all(said) or len(instructions.texts) > MAX_INSTRUCTIONS:
+            raise SourceError(f"Each episode needs an instruction, and there may be {MAX_INSTRUCTIONS} different ones.")
+        return replace(instructions, vectors=encode_text(describer, list(instructions.texts)))
+
+    def arrays(self, samples: EpisodeSamples) -> Arrays:
+        if self.vectors is None:
+            return {}
+        index = list(map(same_words, self.texts)).index(same_words(samples.demonstration.episode.instruction))
+        return {"instruction": np.tile(self.vectors[index], (len(samples.frames), 1))}
+
+    @property
+    def files(self) -> Files:
+        return {} if self.vectors is None else {INSTRUCTIONS: pack_array(self.vectors)}
 
 
-def _standing_still(arrays: Arrays, actions: str) -> float | None:
-    """The error of repeating the current state; None where a state is not an action."""
-    state, size = arrays["state"], arrays["places"].shape[2]
-    if actions == "raw" and state.shape[1] != size:
-        return None
-    return error(state[:, None, :size], arrays, actions)
+def _encode_all(
+    episodes: Sequence[EpisodeSamples], encode: Encode, instructions: _Instructions, objects: Sequence[str]
+) -> list[Arrays]:
+    """It gives up early, if the plan does not find an object in the first few."""
+    parts = list[Arrays]()
+    for samples in progress(episodes, "Encoding demonstrations", len(episodes)):
+        parts.append(samples.arrays | encode(samples) | instructions.arrays(samples))
+        if len(parts) == min(_HOLD_BACK_EVERY, len(episodes)):
+            _require_objects(visibility(join(parts)), objects)
+    return parts
 
 
-def _require_objects(data: Arrays, names: Sequence[str]) -> None:
-    if (where := data.get("where", data.get("seen"))) is not None:
-        for name, seen in zip(names, where[..., -1].max(axis=(0, 1)), strict=True):
-            if not seen:
-                raise SourceError(f"The plan does not find {name!r} in these demonstrations. Teach it from them first.")
+def _require_objects(visible: np.ndarray | None, names: Sequence[str]) -> None:
+    for index, name in enumerate(names):
+        if visible is not None and not visible[:, index].any():
+            raise SourceError(f"The plan does not find {name!r} in these demonstrations. Teach it from them first.")
+
+
+def _errors(network: PolicyNetwork, arrays: Arrays, space: ActionSpace[Any]) -> tuple[float, float]:
+    """The policy's, and that of standing still. For a value that is no position, that is to give its mean."""
+    origin = space.origin()
+    still = np.where(origin.any(axis=0), arrays["state"] @ origin, arrays["actions"].mean(axis=(0, 1)))
+    return mean_error(predict(network, arrays), arrays, space.error), mean_error(still[:, None], arrays, space.error)
+
+
+def _replace_policy(plan: Plan, policy: PolicySpec, files: Files, demonstrations: Demonstrations) -> Plan:
+    kept = {name: plan.files[name] for name in plan.files if not name.startswith("policy/") and "/policy." not in name}
+    engines = tuple(each for each in plan.manifest.engines if each.backend == "openvino")  # a GPU checks it anew
+    update = {"policy": policy, "rig": demonstrations.rig, "engines": engines, "made_by_demo": False}
+    return Plan(plan.manifest.model_copy(update=update), {**kept, **files})

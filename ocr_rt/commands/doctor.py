@@ -95,7 +95,7 @@ def _real_time() -> str:
 
 def _robot(robot: str) -> str:
     from ocr_rt.robots.franka.client import Franka
-    from ocr_rt.stations.assemble import require_host
+    from ocr_rt.robots.franka.refusals import require_host
 
     with closing(Franka(require_host(robot), None)) as franka:
         return f"answers, with its tool at {franka.state().base_from_tool.position.round(3).tolist()}"

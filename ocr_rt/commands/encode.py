@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ocr_rt.control.meter import Meter, write_report
+from ocr_rt.control.meter import Meter
+from ocr_rt.control.report import write_report
 from ocr_rt.episodes.cluster import open_cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
@@ -42,17 +43,20 @@ def encode(
     for index, episode in source.episodes.items():
         for camera, footage in episode.views.items():
             require_view(taught, footage.width, footage.height, str(footage.path))
-            parts = f"episode_{index:06d}" * (source.catalogue.total > 1), Path(camera).name * (len(episode.views) > 1)
-            jobs.append((footage, output.absolute().joinpath(*parts)))
+            folder = output.absolute()
+            if source.catalogue.total > 1:
+                folder /= f"episode_{index:06d}"
+            if len(episode.views) > 1:
+                folder /= Path(camera).name
+            jobs.append((footage, folder))
     frames, failed = sum(len(range(0, footage.frames, every)) for footage, _ in jobs), 0
     with open_cluster(ray) as cluster:
-        for fault in progress(
-            cluster.spread(_Encoder(engine.absolute(), backend, exact, every), jobs), "Encoding", frames
-        ):
-            if fault and (failed := failed + 1) == len(jobs):
+        results = cluster.spread(_Encoder(engine.absolute(), backend, exact, every), jobs)
+        for fault in filter(None, progress(results, "Encoding", frames)):
+            failed += 1
+            if failed == len(jobs):
                 raise SourceError(fault)
-            if fault:
-                say(f"Leaving out an episode. {fault}")
+            say(f"Leaving out an episode. {fault}")
     say(f"Wrote {output}.")
 
 
@@ -65,7 +69,7 @@ class _Encoder:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        return Pipeline(read_plan(self.engine), self.backend, self.exact)
+        return Pipeline(read_plan(self.engine), self.backend, self.exact, describes=True)
 
     def __call__(self, job: tuple[Footage, Path]) -> Iterator[str]:
         """An empty string for each frame; then, if the footage is damaged, how."""
@@ -87,7 +91,8 @@ class _Encoder:
             for number, frame in zip(numbers, footage.frames_at(numbers), strict=True):
                 began = time.perf_counter()
                 slots = pipeline.encode(frame.rgb, time=frame.time)
-                meter.add(time.perf_counter() - began)
+                latency = time.perf_counter() - began
+                meter.add(pipeline.trace(), latency)
                 (folder / "masks" / f"{number:06d}.png").write_bytes(cv2.imencode(".png", slots.labels)[1])
                 overlay.add(draw(frame.rgb, slots.labels, slots.names))
                 for field, column in columns.items():

@@ -6,6 +6,7 @@ from typing import Any
 from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.episodes.source import open_source
 from ocr_rt.plan.archive import looks_like_plan, read_plan
+from ocr_rt.policy.columns import VectorNames
 
 
 def describe(path: Path) -> dict[str, Any]:
@@ -50,10 +51,15 @@ def in_words(info: dict[str, Any]) -> str:
         "Objects": ", ".join(perception["objects"]),
         "View": ", ".join(perception["cameras"]) + ", {width}x{height}".format(**perception),
         "Locator": perception["locator"],
-        "Describer": perception["what"],
+        "Describer": perception["what"] + (", for encode alone" if policy and policy["appearance"] == "none" else ""),
         "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
+        "Action space": _action_space(policy["action_space"]) if policy else "none",
         "Instructions": "; ".join(policy["instructions"] if policy else ()) or "none",
         "Rig": f"{rig['robot']}, {'simulated: ' + rig['sim_task'] if rig['sim_task'] else 'real'}" if rig else "none",
         "Engines": "; ".join(engines) or "none built",
     }
     return "\n".join([f"A plan of format {info['format']}.", *(f"{name}: {value}" for name, value in rows.items())])
+
+
+def _action_space(space: dict[str, Any]) -> str:
+    return f"{space['kind']}, with {VectorNames(**space['names'])}" if space["names"] else space["kind"]

@@ -1,1 +1,1 @@
-"""The loop, its clock, the waypoint executor and safety."""
+"""The loop and its clock, a run of episodes, and the checks that watch over a real arm."""

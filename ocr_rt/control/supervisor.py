@@ -7,10 +7,10 @@ import numpy as np
 
 from ocr_rt.errors import Doubt
 from ocr_rt.observation import RobotState
-from ocr_rt.policy.spec import Habits
-from ocr_rt.policy.waypoints import Waypoints
+from ocr_rt.policy.spec import DemonstrationStatistics
+from ocr_rt.policy.waypoints import Prediction, Waypoint
 
-JUMP = 0.08  # m from one answer to the next
+JUMP = 0.08  # m from one prediction to the next
 _CAUSE = 0.02  # of the frame's size, by which an object must have moved to explain a jump
 AIR = 0.003  # m between fingers that hold nothing
 FIRST_SIGHT = 0.5  # s for which the arm waits to see the objects that the demonstrations begin with
@@ -24,13 +24,13 @@ class _Aim:
 
 
 class Supervisor:
-    def __init__(self, habits: Habits, names: Sequence[str]) -> None:
-        self._habits, self._names = habits, names
+    def __init__(self, statistics: DemonstrationStatistics, names: Sequence[str]) -> None:
+        self._statistics, self._names = statistics, names
         self.reset()
 
     def reset(self) -> None:
         """Before an episode."""
-        self._awaited = np.array(self._habits.seen_at_start or [True] * len(self._names))
+        self._awaited = np.array(self._statistics.seen_at_start or [True] * len(self._names))
         self.resume()
 
     def resume(self) -> None:
@@ -39,14 +39,14 @@ class Supervisor:
         self._last_aim: _Aim | None = None
         self._gripper_was_moving = False
 
-    def allows(self, where: np.ndarray, answer: Waypoints, state: RobotState, now: float) -> bool:
+    def allows(self, where: np.ndarray, prediction: Prediction[Waypoint], state: RobotState, now: float) -> bool:
         """False while the arm must wait for its first sight of an object. `where` is (cameras, k, 10). Raises Doubt."""
         if not self._check_objects(where[..., -1].max(axis=0) > 0, now):
             return False
         self._check_grasp(state)
-        if not answer.period:
+        if not prediction.period:
             self._check_jump(
-                _Aim(answer.points[-1].base_from_tool.position, where[..., :2].copy(), state.gripper_closed)
+                _Aim(prediction.points[-1].base_from_tool.position, where[..., :2].copy(), state.gripper_closed)
             )
         if state.gripper_moving:
             self._last_aim = None
@@ -60,7 +60,7 @@ class Supervisor:
             if self._awaited[index]:
                 if unseen > FIRST_SIGHT:
                     raise Doubt(f"{name!r} is not in view, and the demonstrations begin with it. The arm holds.")
-            elif unseen > self._habits.longest_unseen[index]:
+            elif unseen > self._statistics.longest_unseen[index]:
                 raise Doubt(
                     f"{name!r} has been lost for {unseen:.1f} s, longer than in any demonstration. The arm holds."
                 )
@@ -69,7 +69,7 @@ class Supervisor:
     def _check_grasp(self, state: RobotState) -> None:
         has_just_closed = self._gripper_was_moving and not state.gripper_moving and state.gripper_closed
         self._gripper_was_moving = state.gripper_moving
-        if has_just_closed and state.gripper_width < AIR < self._habits.narrowest_grip:
+        if has_just_closed and state.gripper_width < AIR < self._statistics.narrowest_grip:
             raise Doubt("The gripper has closed on air. The arm holds.")
 
     def _check_jump(self, aim: _Aim) -> None:

@@ -1,8 +1,8 @@
-"""Pilots for a person: the keyboard, a SpaceMouse, or a hand on the arm."""
+"""A person as the policy: the keyboard, a SpaceMouse, or a hand on the arm."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, cast
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -37,7 +37,8 @@ class Teleoperation:
         self._target: Waypoint | None = None
 
     def __call__(self, observation: Observation) -> Waypoints:
-        state, keys, limits = cast(RobotState, observation.state), self._operator.pressed(), self._limits
+        state: RobotState = observation.state
+        keys, limits = self._operator.pressed(), self._limits
         if ENTER in keys:
             raise Finished
         old = self._target or Waypoint(state.base_from_tool, state.gripper_closed)
@@ -50,6 +51,13 @@ class Teleoperation:
         toggled = (button or " " in keys) and not state.gripper_moving
         self._target = Waypoint(limits.workspace.nearest(pose), old.gripper_closed != toggled)
         return Waypoints((self._target,), done=False, period=self._period)
+
+
+def open_device(control: str, rate_hz: float) -> AbstractContextManager[Device | None]:
+    """For one of HELP's names. A hand on the arm needs none."""
+    if control == "spacemouse":
+        return spacemouse()
+    return nullcontext(keyboard(rate_hz) if control == "keyboard" else None)
 
 
 def keyboard(rate_hz: float) -> Device:

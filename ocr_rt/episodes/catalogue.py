@@ -3,12 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.recording import Setup
-
-Columns = Mapping[str, np.ndarray]  # by LeRobot's names, each float64 (T, n)
+from ocr_rt.policy.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -32,3 +29,5 @@ class Catalogue:
     setup: Setup | None = None  # of a recording
     declared: Mapping[str, str] = field(default_factory=dict)  # the conventions that its format fixes
     filmed_task: str | None = None  # the simulated one, if the simulator was the phone
+    of_a_person: bool = False  # whether it is from a depth camera alone, and so shows a hand and no robot
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each column's values, where it gives them

@@ -11,28 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ocr_rt.episodes.catalogue import Catalogue, Columns, Episode
+from ocr_rt.episodes.catalogue import Catalogue, Episode
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.pictures import Pictures
-from ocr_rt.episodes.recording import (
-    ACTION,
-    COLUMNS,
-    DEPTH_PATH,
-    IMAGES,
-    INFO,
-    LATENCY,
-    RAW_ACTION,
-    SETUP,
-    STATE,
-    episode_file,
-    read_setup,
-)
+from ocr_rt.episodes.recording import DEPTH_PATH, INFO, LATENCY, RAW_ACTION, SETUP, episode_file, read_setup
 from ocr_rt.episodes.video import Video
 from ocr_rt.errors import SourceError
+from ocr_rt.policy.columns import ACTION, IMAGES, JOINT_SPEEDS, JOINTS, STATE, Columns
 
 MAX_EPISODES = 1_000_000
 # Those that openpi's converters write, and then the usual ones, which win.
-_NAMES = {"state": STATE, "actions": ACTION} | {name: name for name in (*COLUMNS, RAW_ACTION, LATENCY)}
+_NAMES = {"state": STATE, "actions": ACTION} | {
+    name: name for name in (STATE, JOINTS, JOINT_SPEEDS, ACTION, RAW_ACTION, LATENCY)
+}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, pa.ArrowException)
 
 
@@ -44,7 +35,7 @@ def lerobot(folder: Path) -> Catalogue:
         raise SourceError(f"{folder}'s LeRobot metadata cannot be read ({error!r}). Copy it again.") from error
     has_depth = setup is not None and any(camera.depth_scale for camera in setup.rig.cameras)
     kind = "recording" if setup else f"LeRobot {reader.info['codebase_version']} data set"
-    return Catalogue(kind, list(reader.keys), reader.total, reader.episode, has_depth, setup)
+    return Catalogue(kind, list(reader.keys), reader.total, reader.episode, has_depth, setup, names=reader.names)
 
 
 class _Reader:
@@ -59,6 +50,9 @@ class _Reader:
             raise SourceError(f"{folder} claims {self.total} episodes at {self._fps:g} fps, which is past the limits.")
         pictured = (key for key, feature in info["features"].items() if feature["dtype"] in ("video", "image"))
         self.keys = {key.removeprefix(IMAGES): key for key in pictured}
+        self.names = {
+            _NAMES[key]: _flattened(each.get("names")) for key, each in info["features"].items() if key in _NAMES
+        }
         rows: list[dict[str, Any]] = []
         if version.startswith("v2."):
             rows = [json.loads(line) for line in (folder / "meta/episodes.jsonl").read_bytes().splitlines() if line]
@@ -103,6 +97,13 @@ class _Reader:
         if relative.is_absolute() or ".." in relative.parts:
             raise SourceError(f"Its metadata names {relative}, which is outside the data set.")
         return self._folder / relative
+
+
+def _flattened(names: object) -> list[str]:
+    """Data sets hold them as a list, as a list of one list, or under a key such as `motors`."""
+    if isinstance(names, dict | list):
+        return [name for part in (names.values() if isinstance(names, dict) else names) for name in _flattened(part)]
+    return [names] if isinstance(names, str) else []
 
 
 def _rows_of(path: Path, index: int, columns: Sequence[str]) -> pa.Table:

@@ -15,7 +15,8 @@ from ocr_rt.episodes import recording as layout
 from ocr_rt.episodes.recording import Setup, episode_file
 from ocr_rt.episodes.video import COLOUR, DEPTH, PREVIEW, VideoWriter, write_video
 from ocr_rt.errors import SourceError, UsageError
-from ocr_rt.observation import Observation
+from ocr_rt.observation import Observation, RobotState
+from ocr_rt.policy.columns import ACTION, IMAGES, JOINT_SPEEDS, JOINTS, STATE, action_row, state_row
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.storage.files import replacing, write_bytes
 from ocr_rt.storage.locks import FOLDER_LOCK
@@ -34,20 +35,20 @@ _TASKS_METADATA = {"index_columns": ["task"], "column_indexes": [], "columns": [
 
 class EpisodeWriter:
     def __init__(self, setup: Setup, videos: dict[tuple[str, str], VideoWriter]) -> None:
-        self._cameras, self._videos = setup.rig.cameras, videos
+        self._setup, self._videos = setup, videos
         self.rows: list[dict[str, np.ndarray]] = []
 
     def add(
         self,
         observation: Observation,
-        action: Waypoint,
-        raw_action: Waypoint | None = None,
+        action: Waypoint | np.ndarray,
+        raw_action: Waypoint | np.ndarray | None = None,
         latency: tuple[float, float] = (0, 0),
     ) -> None:
         """One frame of each camera, with the robot's state and the command that followed."""
         if observation.state is None:
             raise UsageError("A recorded frame needs the robot's state.")
-        for camera in self._cameras:
+        for camera in self._setup.rig.cameras:
             frame, shape = observation.frames.get(camera.name), (camera.height, camera.width, 3)
             if frame is None or frame.rgb.shape != shape or frame.rgb.dtype != np.uint8:
                 raise UsageError(f"A recorded frame needs a uint8 image {shape} under the name {camera.name!r}.")
@@ -57,9 +58,20 @@ class EpisodeWriter:
                     raise UsageError(f"The camera {camera.name!r} has a depth scale, so each frame needs depth.")
                 units = np.clip(np.rint(frame.depth / camera.depth_scale), 0, 65535).astype(np.uint16)
                 self._videos[layout.DEPTH_PATH, camera.name].add(units)
-        actions = {layout.ACTION: action, layout.RAW_ACTION: raw_action or action}
-        row = layout.state_columns(observation.state) | {k: layout.action_column(v) for k, v in actions.items()}
-        self.rows.append(row | {layout.LATENCY: np.array(latency)})
+        row = {ACTION: _as_row(action), layout.RAW_ACTION: _as_row(action if raw_action is None else raw_action)}
+        self.rows.append(row | self._state_columns(observation.state) | {layout.LATENCY: np.array(latency)})
+
+    def _state_columns(self, state: RobotState | np.ndarray) -> dict[str, np.ndarray]:
+        if isinstance(state, np.ndarray):
+            return {STATE: state}
+        if len(state.joints):
+            return {STATE: state_row(state), JOINTS: state.joints, JOINT_SPEEDS: state.joint_speeds}
+        unknown = np.zeros(self._setup.joints)  # which is how an episode with none is told from those with them
+        return {STATE: state_row(state), JOINTS: unknown, JOINT_SPEEDS: unknown}
+
+
+def _as_row(action: Waypoint | np.ndarray) -> np.ndarray:
+    return action_row(action) if isinstance(action, Waypoint) else action
 
 
 class Recorder:
@@ -121,11 +133,12 @@ class Recorder:
             for key, names in self.setup.columns.items()
         }
         data["timestamp"] = (numbers / fps).astype(np.float32)
-        indices = numbers, index + 0 * numbers, self._frames + numbers, self._tasks.index(instruction) + 0 * numbers
+        task = self._tasks.index(instruction)
+        indices = numbers, np.full(len(rows), index), self._frames + numbers, np.full(len(rows), task)
         data.update(zip(_INDEX_COLUMNS, indices, strict=True))
         _write_table(episode_file(self.folder, layout.DATA_PATH, index), pa.table(data))
 
-        videos = [f"videos/{layout.IMAGES}{camera.name}" for camera in self.setup.rig.cameras]
+        videos = [f"videos/{IMAGES}{camera.name}" for camera in self.setup.rig.cameras]
         episode = {
             "episode_index": index,
             "tasks": [instruction],
@@ -144,9 +157,9 @@ class Recorder:
             return {"dtype": dtype, "shape": shape, "names": names}
 
         setup, sides = self.setup, ["height", "width", "channels"]
-        features = {key: feature("float32", [len(names)], names) for key, names in setup.columns.items()}
+        features = {key: feature("float32", [len(names)], list(names)) for key, names in setup.columns.items()}
         for camera in setup.rig.cameras:
-            features[layout.IMAGES + camera.name] = feature("video", [camera.height, camera.width, 3], sides)
+            features[IMAGES + camera.name] = feature("video", [camera.height, camera.width, 3], sides)
         features["timestamp"] = feature("float32", [1])
         features.update({key: feature("int64", [1]) for key in _INDEX_COLUMNS})
         info = {

@@ -1,21 +1,16 @@
 """A recording's layout: a LeRobot v3 data set, one episode a file, with depth and the rig beside it."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import PositiveFloat, ValidationError
+from pydantic import NonNegativeInt, PositiveFloat, ValidationError, model_validator
 
 from ocr_rt.errors import SourceError
-from ocr_rt.geometry import Pose
-from ocr_rt.observation import RobotState
-from ocr_rt.policy.waypoints import Waypoint
+from ocr_rt.policy.columns import ACTION, IMAGES, JOINT_SPEEDS, JOINTS, POSE_NAMES, STATE, VectorNames, numbered
 from ocr_rt.rig import Rig
 from ocr_rt.storage.schema import Record, first_fault
 
 INFO, SETUP, TASKS, STOPS = "meta/info.json", "meta/ocr_rt.json", "meta/tasks.parquet", "meta/stops.jsonl"
-IMAGES = "observation.images."
 FILES_PER_CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA_PATH = f"data/{_FILE}.parquet"
@@ -23,31 +18,38 @@ EPISODE_PATH = f"meta/episodes/{_FILE}.parquet"
 VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
 DEPTH_PATH = f"depth/{{video_key}}/{_FILE}.mkv"
 
-_POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
-_JOINTS = [f"joint_{number}" for number in range(1, 8)]
-STATE, JOINTS, JOINT_SPEEDS = "observation.state", "observation.joints", "observation.joint_speeds"
-ACTION, RAW_ACTION, LATENCY = "action", "raw_action", "latency"
-COLUMNS = {
-    STATE: [*_POSE, "gripper_width", "gripper_closed", "gripper_moving"],
-    JOINTS: _JOINTS,
-    JOINT_SPEEDS: _JOINTS,
-    ACTION: [*_POSE, "gripper_closed"],
-}
+RAW_ACTION, LATENCY = "raw_action", "latency"  # a flight log's further columns
 
 
 class Setup(Record):
     """What LeRobot's format has no place for."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     rig: Rig
     fps: PositiveFloat
     flight_log: bool = False  # whose oldest episodes are deleted
+    joints: NonNegativeInt = 0  # how many are recorded beside the tool's pose
+    vectors: VectorNames | None = None  # for a robot's own states and actions, in place of the tool's pose
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """Format 1 always had a pose and seven joints."""
+        if isinstance(stored, dict) and stored.get("format") == 1:
+            return stored | {"format": 2, "joints": 7}
+        return stored
 
     @property
-    def columns(self) -> dict[str, list[str]]:
-        return COLUMNS | (
-            {RAW_ACTION: COLUMNS[ACTION], LATENCY: ["to_command", "since_exposure"]} if self.flight_log else {}
-        )
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """The names of each one's values."""
+        names = self.vectors or POSE_NAMES
+        columns = {STATE: names.state}
+        if self.joints:
+            columns[JOINTS] = columns[JOINT_SPEEDS] = numbered("joint", self.joints)
+        columns[ACTION] = names.action
+        if self.flight_log:
+            columns |= {RAW_ACTION: names.action, LATENCY: ("to_command", "since_exposure")}
+        return columns
 
     def differences(self, other: "Setup") -> list[str]:
         """Episodes join a recording only if there are none."""
@@ -55,6 +57,7 @@ class Setup(Record):
         same = {
             "rate": self.fps == other.fps,
             "frame size or depth scale": sizes[0] == sizes[1],
+            "kind of state and action": (self.vectors, self.joints) == (other.vectors, other.joints),
             "purpose (demonstrations or flight log)": self.flight_log == other.flight_log,
         }
         return self.rig.differences(other.rig) + [name for name, agrees in same.items() if not agrees]
@@ -75,19 +78,3 @@ def read_setup(folder: Path) -> Setup:
 def episode_file(folder: Path, template: str, episode: int, camera: str = "") -> Path:
     chunk, file = divmod(episode, FILES_PER_CHUNK)
     return folder / template.format(video_key=IMAGES + camera, chunk_index=chunk, file_index=file)
-
-
-def state_columns(state: RobotState) -> dict[str, np.ndarray]:
-    values = np.append(state.base_from_tool.vector, [state.gripper_width, state.gripper_closed, state.gripper_moving])
-    return {STATE: values, JOINTS: state.joints, JOINT_SPEEDS: state.joint_speeds}
-
-
-def action_column(action: Waypoint) -> np.ndarray:
-    return np.append(action.base_from_tool.vector, action.gripper_closed)
-
-
-def states_of(columns: Mapping[str, np.ndarray]) -> list[RobotState]:
-    return [
-        RobotState(Pose.from_vector(state[:7]), state[7], bool(state[8]), bool(state[9]), joints, speeds)
-        for state, joints, speeds in zip(columns[STATE], columns[JOINTS], columns[JOINT_SPEEDS], strict=True)
-    ]

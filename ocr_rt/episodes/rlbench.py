@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ocr_rt.episodes.catalogue import Catalogue, Columns, Episode
+from ocr_rt.episodes.catalogue import Catalogue, Episode
 from ocr_rt.episodes.pictures import Pictures, natural
-from ocr_rt.episodes.recording import ACTION, JOINT_SPEEDS, JOINTS, STATE
 from ocr_rt.errors import SourceError
+from ocr_rt.policy.columns import ACTION, JOINT_SPEEDS, JOINTS, STATE, Columns
 
 _TABLE = "low_dim_obs.pkl"
 _FPS = 20.0  # its simulator's step is 50 ms

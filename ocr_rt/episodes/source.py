@@ -98,16 +98,19 @@ def _catalogue(path: Path) -> Catalogue:
 
 
 def _phone(paths: Sequence[Path]) -> Catalogue:
-    def episode(index: int, cameras: Sequence[str]) -> Episode:
-        return Episode({_UNNAMED: Record3D.open(paths[index])})
-
-    opened = list[Record3D]()
-    for path in paths:
+    opened: dict[int, Record3D] = {}
+    for index, path in enumerate(paths):
         with suppress(SourceError):  # it is named when its episode is opened
-            opened.append(Record3D.open(path))
-    has_depth, tasks = any(each.with_depths for each in opened), (each.metadata.simulatedTask for each in opened)
-    task = next(filter(None, tasks), None)
-    return Catalogue("Record3D recording", [_UNNAMED], len(paths), episode, has_depth, filmed_task=task)
+            opened[index] = Record3D.open(path)
+
+    def episode(index: int, cameras: Sequence[str]) -> Episode:
+        return Episode({_UNNAMED: opened.get(index) or Record3D.open(paths[index])})
+
+    has_depth = any(video.with_depths for video in opened.values())
+    task = next(filter(None, (video.metadata.simulatedTask for video in opened.values())), None)
+    return Catalogue(
+        "Record3D recording", [_UNNAMED], len(paths), episode, has_depth, filmed_task=task, of_a_person=True
+    )
 
 
 def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
@@ -123,7 +126,9 @@ def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
     if all(path.suffix.lower() in REALSENSE_SUFFIXES for path in paths):
         from ocr_rt.episodes.realsense import holds_depth
 
-        return Catalogue("RealSense recording", [_UNNAMED], len(paths), episode, holds_depth(paths[0]))
+        return Catalogue(
+            "RealSense recording", [_UNNAMED], len(paths), episode, holds_depth(paths[0]), of_a_person=True
+        )
     return Catalogue(kind, [_UNNAMED], len(paths), episode)
 
 

@@ -1,4 +1,4 @@
-"""One camera's frame on its way to slots, in buffers on the back end's device."""
+"""The slot encoder: one camera's frame on its way to where and what, in buffers on the back end's device."""
 
 import numpy as np
 
@@ -13,28 +13,31 @@ from ocr_rt.perception.spec import PerceptionSpec
 
 
 class View:
-    def __init__(self, files: Files, spec: PerceptionSpec, backend: Backend) -> None:
+    """Unless it `describes`, the describer is never loaded, and its slots' vectors have no values."""
+
+    def __init__(self, files: Files, spec: PerceptionSpec, backend: Backend, describes: bool) -> None:
         self.image, self._names = Image(backend, spec.height, spec.width), spec.objects
         self._locator = open_locator(spec.locator, files, self.image)
-        self.describer = Describer(files, self.image, spec.what_normalisation)
+        self.describer = Describer(files, self.image, spec.what_normalisation) if describes else None
         self.time = 0.0  # of the frame
 
-    def use(self, rgb: Buffer, labels: Buffer, where: Buffer, vectors: Buffer) -> None:
+    def use(self, rgb: Buffer, labels: Buffer, where: Buffer) -> None:
         self.image.rgb, self.image.labels, self._where = rgb, labels, where
-        self.describer.write_to(vectors)
 
     def locate(self) -> None:
         self._locator.locate()
         _kernels.measure_labels(self.image.labels.device, self._where.device, self.image.backend.stream)
 
-    def describe(self) -> None:
-        self.describer.describe(self._where.host[:, -1] > 0, self.time)
+    @property
+    def visible(self) -> np.ndarray:
+        return self._where.host[:, -1] > 0
 
     def slots(self) -> Slots:
         """Once the buffers have been fetched. They are copied."""
-        buffers = self.image.labels, self._where, self.describer.vectors
-        return Slots(self._names, *(np.copy(buffer.host) for buffer in buffers))
+        vectors = self.describer.vectors.host if self.describer else np.zeros((len(self._names) + 1, 0), np.float32)
+        return Slots(self._names, self.image.labels.host.copy(), self._where.host.copy(), vectors.copy())
 
     def reset(self) -> None:
         self._locator.reset()
-        self.describer.reset()
+        if self.describer:
+            self.describer.reset()

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import PlanError
 from ocr_rt.plan.manifest import FORMAT, Manifest
+from ocr_rt.plan.migration import migrated
 from ocr_rt.storage.checksums import checksum
 from ocr_rt.storage.files import ZIP_DAMAGE, replacing, require_unprotected
 from ocr_rt.storage.locks import locked_file
@@ -93,7 +94,9 @@ def read_plan(path: Path) -> Plan:
     if isinstance(version, int) and version > FORMAT:
         raise PlanError(f"{path} has format {version}, and this ocr-rt reads up to {FORMAT}. Upgrade ocr-rt.")
     try:
-        manifest = Manifest.model_validate(content)
+        manifest = Manifest.model_validate(migrated(content))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise PlanError(f"{path} has a damaged manifest ({error!r}). {_REMEDY}") from error
     except ValidationError as error:
         raise PlanError(f"{path} has a damaged manifest ({first_fault(error)}). {_REMEDY}") from error
     return Plan(manifest, _Archive(archive, manifest.files))

@@ -23,31 +23,38 @@ _THRESHOLDS = 2.0, 1.4, 1.0  # grey levels
 Change = tuple[str, dict[str, object]]  # in words, and as fields of Shortcuts
 
 
-def checked(plan: Plan, backend: Backend, exact: bool = False) -> Shortcuts:
-    """What `build` found on a machine like this one. Failing that it checks now, and keeps the result in the cache."""
+def checked(plan: Plan, backend: Backend, exact: bool = False, describes: bool = True) -> Shortcuts:
+    """What `build` found on a machine like this one. Failing that it checks now, and keeps the result in the cache.
+
+    Unless it `describes`, the describer is left out of that check.
+    """
     if exact and backend.on_cpu:
         return Shortcuts()
     for spec in () if exact else plan.manifest.engines:
         if (spec.backend, spec.device) == (backend.name, backend.device):
             return spec.shortcuts
     identity = plan.manifest.perception.id, sorted(plan.manifest.files.items())
-    path = cache_folder("checks") / f"{fingerprint(identity, backend.name, backend.device, exact)}.json"
+    path = cache_folder("checks") / f"{fingerprint(identity, backend.name, backend.device, exact, describes)}.json"
     with suppress(OSError, ValueError):
         return Shortcuts.model_validate_json(path.read_bytes())
-    shortcuts = check(plan, backend, "fp32" if exact else None).shortcuts
+    shortcuts = check(plan, backend, "fp32" if exact else None, describes=describes).shortcuts
     write_bytes(path, shortcuts.model_dump_json().encode())
     return shortcuts
 
 
-def check(plan: Plan, backend: Backend, precision: str | None = None, reuse: bool = True) -> EngineSpec:
+def check(
+    plan: Plan, backend: Backend, precision: str | None = None, reuse: bool = True, describes: bool = True
+) -> EngineSpec:
     """A network runs at `precision` if it can and passes, and otherwise at a higher one."""
     offered = _offered(plan, backend, precision)
+    if not describes:
+        offered["describer"] = []
     with working(f"Checking the plan's shortcuts against FP32 on {backend.device}."):
-        return _fastest(plan, backend, offered, reuse)
+        return _fastest(Trials(plan, backend, describes), backend, offered, reuse and describes)
 
 
-def _fastest(plan: Plan, backend: Backend, offered: dict[str, list[str]], reuse: bool) -> EngineSpec:
-    trials, kept = Trials(plan, backend), Shortcuts()
+def _fastest(trials: Trials, backend: Backend, offered: dict[str, list[str]], reuse: bool) -> EngineSpec:
+    kept = Shortcuts()
 
     locating = [graph for graph in offered if graph != "describer"]
     lowered: list[Change] = [

@@ -5,12 +5,13 @@ from typing import Final, Literal
 from pydantic import Field, NonNegativeInt
 
 from ocr_rt.engines.shortcuts import Shortcuts
+from ocr_rt.errors import PlanError
 from ocr_rt.perception.spec import PerceptionSpec
 from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.rig import Rig
 from ocr_rt.storage.schema import Record
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 
 class Fix(Record):
@@ -33,7 +34,7 @@ class EngineSpec(Record):
 
 
 class Manifest(Record):
-    format: Literal[1] = FORMAT
+    format: Literal[2] = FORMAT
     perception: PerceptionSpec
     policy: PolicySpec | None = None
     rig: Rig | None = None
@@ -53,4 +54,32 @@ class Manifest(Record):
 
     @property
     def can_act(self) -> bool:
-        return self.policy is not None and not self.policy_is_stale and not self.policy.undeclared
+        return self.policy is not None and not self.policy_is_stale
+
+    @property
+    def reads_appearance(self) -> bool:
+        """Whether a frame of its loop needs the describer. A plan that cannot act shows whole slots."""
+        return not (self.policy and self.can_act) or self.policy.appearance == "describer"
+
+    def require_policy(self) -> PolicySpec:
+        remedy = "Run `ocr-rt train DEMOS --engine PLAN`."
+        if self.policy is None:
+            raise PlanError(f"The plan has no policy yet, so it cannot move an arm. {remedy}")
+        if self.policy_is_stale:
+            raise PlanError(
+                f"The plan was taught again after its policy was trained, so it will not move an arm. {remedy}"
+            )
+        return self.policy
+
+    def require_pose_policy(self) -> PolicySpec:
+        """One whose actions are poses of a known tool, in a known robot's frame."""
+        policy = self.require_policy()
+        if not policy.undeclared and policy.action_space.tool is None:
+            raise PlanError("The plan's actions are its data's own, and no poses. Train it with another --actions.")
+        if policy.undeclared:
+            raise PlanError(
+                f"The plan was trained on data whose {', '.join(policy.undeclared)} were not declared, so it gives no "
+                "poses to move this arm by. Train it again with --declare KEY=VALUE for each; or use its actions as "
+                "they are, through `select_action` or in the environment that they came from."
+            )
+        return policy

@@ -23,7 +23,8 @@ _Precisions = tuple[tuple[str, str], ...]
 class Trials:
     """Labels and FP32's vectors are computed once for each precision of the locator."""
 
-    def __init__(self, plan: Plan, backend: Backend) -> None:
+    def __init__(self, plan: Plan, backend: Backend, describes: bool) -> None:
+        self._describes = describes
         self._plan, self._spec, self.clip = plan, plan.manifest.perception, unpack_clip(plan.files)
         self._backend = backend.taking(Shortcuts())
         self._reference = self._backend if backend.on_cpu else open_backend("openvino")
@@ -45,7 +46,11 @@ class Trials:
     def whole(self, shortcuts: Shortcuts) -> tuple[float, float, float]:
         """Of the program that the loop will run: its mask agreement, its fidelity, and the largest difference in any
         output of its policy."""
-        program, slots, differences = Program(self._plan, self._backend.taking(shortcuts)), list[Slots](), [0.0]
+        program, slots, differences = (
+            Program(self._plan, self._backend.taking(shortcuts), self._describes),
+            list[Slots](),
+            [0.0],
+        )
         policy = self._reference.load(self._plan.files, "policy") if self._plan.manifest.can_act else None
         view, random = next(iter(program.views.values())), np.random.default_rng(0)
         for burst in self.clip:
@@ -60,11 +65,11 @@ class Trials:
                     policy.run()
                     differences += [np.abs(port.host - program.results[n]).max() for n, port in policy.outputs.items()]
                 if not policy or "vectors" not in policy.inputs:
-                    program.run("slots", frames)
+                    program.run("slots" if self._describes else "labels", frames)
                 slots.append(view.slots())
         labels, vectors = [each.labels for each in slots], np.array([each.vectors for each in slots])
-        exact = self._describe(self._reference, Shortcuts(), labels)
-        return self._agreement(labels), fidelity(vectors, *exact), float(np.max(differences))
+        faithful = fidelity(vectors, *self._describe(self._reference, Shortcuts(), labels)) if self._describes else 1.0
+        return self._agreement(labels), faithful, float(np.max(differences))
 
     def _agreement(self, labels: list[np.ndarray]) -> float:
         pairs = zip(labels, self._labels(self._reference, ()), strict=True)

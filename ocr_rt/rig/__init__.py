@@ -17,6 +17,7 @@ Point = tuple[float, float, float]
 PoseVector = tuple[float, float, float, float, float, float, float]  # x, y, z, qx, qy, qz, qw
 
 FRANKA_HAND: PoseVector = (0.0, 0.0, 0.1034, 0.0, 0.0, -0.3826834, 0.9238795)  # between its fingertips
+NO_TOOL: PoseVector = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)  # the flange itself
 LEAST_GRIP_FORCE = 30.0  # N; the Franka Hand takes a lower one without complaint, and grips with this
 COLLISION_MARGIN = 10.0  # N over the force limit, at which the robot's own reflex stops it
 FISHEYE = "kannala_brandt4"

@@ -12,6 +12,8 @@ FRANKAS = tuple(JOINT_LIMITS)
 _REACH = 0.79  # m from the shoulder to the last joint; at 0.807 the arm is straight, and singular
 # Craig's parameters, from Franka's documentation: a, d, and alpha in quarter turns.
 _LINKS = [(0, 0.333, 0), (0, 0, -1), (0, 0.316, 1), (0.0825, 0, 1), (-0.0825, 0.384, -1), (0, 0, 1), (0.088, 0.107, 1)]
+JOINT_COUNT = len(_LINKS)
+_STAYING = 0.01  # the cost of a radian of any joint's motion, beside that of a metre's error
 
 
 def base_from_flange(joints: np.ndarray) -> Pose:
@@ -28,6 +30,18 @@ def base_from_flange(joints: np.ndarray) -> Pose:
         )
         matrix = matrix @ [*rows, [0, 0, 0, 1]]
     return Pose.from_matrix(matrix)
+
+
+def joints_for(flange: Pose, near: np.ndarray) -> np.ndarray:
+    """Those that put the flange at that pose in the base's frame, and are closest to `near`."""
+    from scipy.optimize import least_squares  # which takes a while to import
+
+    def residuals(joints: np.ndarray) -> np.ndarray:
+        pose = base_from_flange(joints)
+        turn = (pose.rotation * flange.rotation.inv()).as_rotvec()
+        return np.concatenate([pose.position - flange.position, turn, _STAYING * (joints - near)])
+
+    return least_squares(residuals, near, method="lm", xtol=1e-5).x
 
 
 def in_reach(base_from_tool: Pose, flange_from_tool: Pose) -> bool:

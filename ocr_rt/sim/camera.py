@@ -53,17 +53,23 @@ def view_spec(model: mujoco.MjModel, view: str, with_depth: bool) -> CameraSpec:
     )
 
 
+def open_renderer(model: mujoco.MjModel, height: int, width: int) -> mujoco.Renderer:
+    """Without shadows or reflections."""
+    try:
+        renderer = mujoco.Renderer(model, height, width)
+    except Exception as error:  # each OpenGL library has errors of its own
+        raise SetupError(
+            f"MuJoCo cannot draw here ({error}). Run: sudo apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri"
+        ) from error
+    renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+    renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+    return renderer
+
+
 class SimCamera:
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, view: str, with_depth: bool) -> None:
         self.name, self._data, self.spec = view, data, view_spec(model, view, with_depth)
-        try:
-            self._renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
-        except Exception as error:  # each OpenGL library has errors of its own
-            raise SetupError(
-                f"MuJoCo cannot draw here ({error}). Run: sudo apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri"
-            ) from error
-        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
-        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._renderer = open_renderer(model, HEIGHT, WIDTH)
         self._random = np.random.default_rng(0)
         # Drawing fresh noise would cost as much as the frame; a random stretch of this serves as well.
         self._noise = np.rint(self._random.normal(0, NOISE, 2 * HEIGHT * WIDTH * 3)).astype(np.int8)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.control.loop import Loop, Tick
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
-from ocr_rt.sim.world import DEMONSTRATION, World
+from ocr_rt.sim.world import World
 
-TRIES = 10  # layouts that are set aside for each episode of a recording
 LAG = 0.1  # s, of a clumsy demonstration's camera
 _PAUSES, _OVERSHOOTS, _REGRASPS = 0.5, 0.6, 0.3  # the shares of moves, moves and grasps
 _PAUSE_SECONDS, _OVERSHOOT, _MISS = (0.2, 1.0), (0.01, 0.04), 0.012
@@ -80,7 +80,9 @@ def demonstrate(
         if watch:
             watch(tick)
 
-    Loop(world.cameras, world.robot, world, rate_hz).run(Expert(world, script), keep, world.task.time_limit)
+    Loop(world.cameras, world.robot, world, rate_hz, instruction=world.task.instruction).run(
+        Expert(world, script), keep, world.task.time_limit
+    )
     if not world.score():
         return []
     seen = [ticks[max(0, index - clumsy * round(LAG * rate_hz))].observation.frames for index in range(len(ticks))]

@@ -7,13 +7,14 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
+from ocr_rt.control.environment import EVALUATION
 from ocr_rt.errors import OcrError, UsageError
 from ocr_rt.robots.franka.refusals import is_loopback
 from ocr_rt.sim.camera import view_spec
 from ocr_rt.sim.protocol import Protocol
 from ocr_rt.sim.remote import LONGEST, PORT
 from ocr_rt.sim.served_arm import ServedArm
-from ocr_rt.sim.world import EVALUATION, World
+from ocr_rt.sim.world import World
 from ocr_rt.terminal.output import say
 
 import mujoco  # isort: skip

@@ -6,14 +6,12 @@ import mujoco
 import numpy as np
 
 from ocr_rt.errors import choose
-from ocr_rt.policy.inputs import same_words
+from ocr_rt.policy.instructions import same_words
 from ocr_rt.rig import FRANKA_HAND, Rig
 from ocr_rt.sim.camera import SimCamera, add_cameras
 from ocr_rt.sim.franka import SimFranka, arm_spec, pointing_down
 from ocr_rt.sim.tasks import TASKS
 
-# Layouts come from separate random streams, so that no seed can evaluate a policy on one that it was shown.
-DEMONSTRATION, EVALUATION = 0, 1
 _SERVO_PERIOD = 0.02  # s
 _START = np.array([[0.36, -0.1, 0.27], [0.48, 0.1, 0.33]])  # where the tool begins: low and high
 _FINGERTIPS = 0.008  # m: the tool's height when they touch the table

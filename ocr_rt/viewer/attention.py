@@ -19,8 +19,9 @@ class Attention:
         ]
         self._request, self._names = None, list(spec.objects)
         if plan.manifest.policy and plan.manifest.policy.inputs == "slots":
-            prefixes = [f"{camera}: " * (len(spec.cameras) > 1) for camera in spec.cameras]
-            self._names = [prefix + name for prefix in prefixes for name in ("the scene", *spec.objects)]
+            slots = ("the scene", *spec.objects) if plan.manifest.reads_appearance else spec.objects
+            prefixes = [f"{camera}: " for camera in spec.cameras] if len(spec.cameras) > 1 else [""]
+            self._names = [prefix + name for prefix in prefixes for name in slots]
         if found:
             options = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
             weights = ov.Model([found[-1].output(0)], model.get_parameters())

@@ -12,8 +12,9 @@ import numpy as np
 from ocr_rt.control.loop import Tick
 from ocr_rt.episodes.background import Background
 from ocr_rt.errors import OcrError, needs_extra
+from ocr_rt.observation import RobotState
 from ocr_rt.perception.overlay import COLOURS, draw
-from ocr_rt.pipeline import Pipeline
+from ocr_rt.pipeline import Trace
 from ocr_rt.plan.archive import Plan
 from ocr_rt.terminal.output import say
 from ocr_rt.viewer.attention import Attention
@@ -36,8 +37,8 @@ class _Sight:
 
 
 class Viewer:
-    def __init__(self, plan: Plan, pipeline: Pipeline, destination: Path) -> None:
-        self._pipeline, self._names, self._ticks = pipeline, plan.manifest.perception.objects, 0
+    def __init__(self, plan: Plan, destination: Path) -> None:
+        self._names, self._ticks = plan.manifest.perception.objects, 0
         self._attention = Attention(plan) if plan.manifest.can_act else None
         self._stream = rr.RecordingStream("ocr-rt")
         self._stream.save(destination, default_blueprint=_blueprint(plan.manifest.perception.cameras))
@@ -46,21 +47,17 @@ class Viewer:
             self._stream.log(["attention", name], rr.SeriesLines(colors=colour), static=True)
         self._background: Background[_Sight] | None = Background(self._send, "The view", lambda: None, _WAITING)
 
-    def add(self, tick: Tick, wait: bool = False) -> None:
-        """Call after the pipeline has seen the tick's frames. A view that fails ends, and the run goes on."""
+    def add(self, tick: Tick, trace: Trace, wait: bool = False) -> None:
+        """A view that fails ends, and the run goes on."""
         self._ticks += 1
         if self._background is None or not (wait or self._background.has_room):
             return
-        program = self._pipeline.program
-        labels = {name: view.image.labels.host.copy() for name, view in program.views.items()}
-        inputs = (
-            {name: port.host.copy() for name, port in program.policy.inputs.items()}
-            if program.policy and tick.observation.state
-            else {}
-        )
-        sight = _Sight(self._ticks, tick, labels, inputs)
+        sight = _Sight(self._ticks, tick, trace.labels, {} if tick.observation.state is None else trace.policy_inputs)
         try:
-            self._send(iter([sight])) if wait else self._background.put(sight)
+            if wait:
+                self._send(iter([sight]))
+            else:
+                self._background.put(sight)
         except OcrError as error:
             say(str(error))
             self._background = None
@@ -79,14 +76,8 @@ class Viewer:
                 jpeg = cv2.imencode(".jpg", draw(tick.observation.frames[name].rgb, labels, self._names)[..., ::-1])[1]
                 log(f"cameras/{index}", rr.EncodedImage(contents=jpeg.tobytes(), media_type="image/jpeg"))
             log("latency/ms", rr.Scalars(1000 * tick.latency))
-            if state := tick.observation.state:
-                log("base/tool", rr.Points3D([tool := state.base_from_tool.position], radii=0.008, colors=_WHITE))
-            if state and tick.target:
-                label = f"target, {'closed' if tick.target.gripper_closed else 'open'}"
-                log(
-                    "base/target",
-                    rr.Arrows3D(origins=[tool], vectors=[tick.target.base_from_tool.position - tool], labels=[label]),
-                )
+            if isinstance(tick.observation.state, RobotState):
+                self._send_tool(tick)
             if (cloud := sight.inputs.get("points")) is not None:
                 points = cloud[cloud[..., 3] > 0]
                 colours = np.array(COLOURS, np.uint8)[(points[:, 3].astype(int) - 1) % len(COLOURS)]
@@ -94,12 +85,20 @@ class Viewer:
             for name, share in self._attention(sight.inputs).items() if self._attention and sight.inputs else ():
                 log(["attention", name], rr.Scalars(share))
 
+    def _send_tool(self, tick: Tick) -> None:
+        tool = tick.observation.state.base_from_tool.position
+        self._stream.log("base/tool", rr.Points3D([tool], radii=0.008, colors=_WHITE))
+        if tick.target:
+            label = f"target, {'closed' if tick.target.gripper_closed else 'open'}"
+            way = tick.target.base_from_tool.position - tool
+            self._stream.log("base/target", rr.Arrows3D(origins=[tool], vectors=[way], labels=[label]))
+
 
 @contextmanager
-def viewing(plan: Plan, pipeline: Pipeline, file: Path | None) -> Iterator[Viewer]:
+def viewing(plan: Plan, file: Path | None) -> Iterator[Viewer]:
     """In a window, unless a `file` is given."""
     with ExitStack() as stack:
-        yield stack.enter_context(closing(Viewer(plan, pipeline, file or stack.enter_context(window()))))
+        yield stack.enter_context(closing(Viewer(plan, file or stack.enter_context(window()))))
 
 
 def _blueprint(cameras: tuple[str, ...]) -> layout.Blueprint:

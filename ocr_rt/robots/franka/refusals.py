@@ -18,6 +18,13 @@ _RATE_FACTOR = 3
 _PRIORITY = 99  # what libfranka asks for
 
 
+def require_host(robot: str) -> str:
+    kind, _, host = robot.partition(":")
+    if kind != "franka" or not host:
+        raise UsageError(f"--robot {robot} names no Franka. Give franka:HOST, as in franka:172.16.0.2.")
+    return host
+
+
 def is_loopback(host: str) -> bool:
     """By its spelling: any other name may stand for a real robot."""
     try:

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.episodes.hand_track import hand_file, write_hand_track
 from ocr_rt.episodes.pictures import files_in
 from ocr_rt.episodes.record3d import write_r3d
@@ -19,7 +20,7 @@ from ocr_rt.sim.camera import SimCamera, add_cameras, looking
 from ocr_rt.sim.human.hand import add_hand, gesture, pose_hand
 from ocr_rt.sim.human.scene import AtHome
 from ocr_rt.sim.tasks import HUMAN_TASK
-from ocr_rt.sim.world import DEMONSTRATION, set_drawing
+from ocr_rt.sim.world import set_drawing
 from ocr_rt.terminal.output import progress
 
 FPS = 10.0

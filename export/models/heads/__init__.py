@@ -1,0 +1,1 @@
+"""The policy heads that `--policy` names, one a file."""

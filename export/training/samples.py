@@ -1,0 +1,140 @@
+"""What a policy should predict in each sampled frame: keyframes, or a chunk of steps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.source import in_ranges
+from ocr_rt.errors import SourceError
+from ocr_rt.geometry import to_axes
+from ocr_rt.policy.action_space import ActionSpace
+from ocr_rt.policy.columns import STATE
+from ocr_rt.terminal.output import say
+
+from .demonstrations import Demonstration, Demonstrations
+from .keyframes import Segment, find_segments, fit_keyframes, sample_frames, unusual, via_point, waypoint_count
+
+Arrays = dict[str, np.ndarray]
+
+PERSONS_KEYFRAMES = "two-step", "one-step"
+CHUNK_SECONDS, LONGEST_CHUNK = 0.8, 24  # and in steps
+_SAMPLES_A_CHUNK = 4
+_LOOKS_A_SECOND, _LOOKS_A_SAMPLE = 10, 2  # at a person's video: a phone's frames come faster than they are needed
+_PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
+
+
+@dataclass(frozen=True)
+class _Sample:
+    frame: int
+    state: ArrayLike  # (S)
+    actions: ArrayLike  # (W, P)
+    gripper_and_done: ArrayLike  # (W, 2) for steps, and (1, 2) for the last of some keyframes
+    weights: ArrayLike  # (W)
+
+
+@dataclass(frozen=True)
+class EpisodeSamples:
+    demonstration: Demonstration
+    frames: Sequence[int]
+    arrays: Arrays  # a row for each frame, of each of a sample's other fields
+
+    @classmethod
+    def of(cls, demonstration: Demonstration, samples: Iterable[_Sample]) -> "EpisodeSamples":
+        rows = list(samples)
+        names = "state", "actions", "gripper_and_done", "weights"
+        arrays = {name: np.array([getattr(row, name) for row in rows], np.float32) for name in names}
+        return cls(demonstration, tuple(row.frame for row in rows), arrays)
+
+
+def sample_episodes(demonstrations: Demonstrations, targets: str, space: ActionSpace[Any]) -> list[EpisodeSamples]:
+    """`targets` is steps, keyframes, or one of a person's kinds of keyframes."""
+    if targets == "steps":
+        if any(abs(each.fps / demonstrations.fps - 1) > 0.02 for each in demonstrations.episodes):
+            raise SourceError("Steps need demonstrations of one frame rate, and these have several.")
+        return [EpisodeSamples.of(each, _chunks(each, space, demonstrations.fps)) for each in demonstrations.episodes]
+
+    segments = {each.index: find_segments(each.states, each.paused) for each in demonstrations.episodes}
+    if idle := [index for index, some in segments.items() if not some]:
+        say(f"Leaving out episodes {in_ranges(idle)}: the arm does nothing in them.")
+    active = [each for each in demonstrations.episodes if segments[each.index]]
+    if not active:
+        raise SourceError("No episode is left to train on. Record some, or exclude fewer.")
+    odd = unusual({each.index: segments[each.index] for each in active})
+
+    if targets in PERSONS_KEYFRAMES:
+        if odd:
+            say(f"Episodes {in_ranges(odd)} have an unusual number of grasps and releases. See their .grasps.txt.")
+        together = targets == "two-step"
+        return [
+            EpisodeSamples.of(each, _via_and_target(each, segments[each.index], space, together)) for each in active
+        ]
+    if odd:
+        say(f"Episodes {in_ranges(odd)} have an unusual number of keyframes. Look at them; --exclude leaves them out.")
+    count = waypoint_count((segments[each.index], each.states) for each in active)
+    return [EpisodeSamples.of(each, _keyframes(each, segments[each.index], space, count)) for each in active]
+
+
+def look_stride(video: Footage) -> int:
+    """Frames from one look at a person's video to the next."""
+    return max(1, round(video.fps / _LOOKS_A_SECOND))
+
+
+def join(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _keyframes(
+    demonstration: Demonstration, segments: Sequence[Segment], space: ActionSpace[Any], count: int
+) -> Iterator[_Sample]:
+    states = demonstration.states
+    for segment in segments:
+        keyframes = fit_keyframes(segment, states, count)
+        actions = [to_axes(states[keyframe].base_from_tool) for keyframe in keyframes]
+        for frame in sample_frames(segment, demonstration.fps, demonstration.index):
+            is_in_failed_grasp = states[frame].gripper_closed != states[segment.start].gripper_closed
+            if not is_in_failed_grasp:
+                weights = [1 if frame <= keyframe else _PASSED for keyframe in keyframes]
+                ending = [[segment.closed_after, segment.final]]
+                yield _Sample(frame, space.encode_state(states[frame]), actions, ending, weights)
+
+
+def _via_and_target(
+    demonstration: Demonstration, segments: Sequence[Segment], space: ActionSpace[Any], together: bool
+) -> Iterator[_Sample]:
+    """`together`, or one after the other. A via point that is behind is where the tool is."""
+    states, look = demonstration.states, look_stride(demonstration.episode.first)
+    regular = range(demonstration.index % _LOOKS_A_SAMPLE * look, len(states), _LOOKS_A_SAMPLE * look)
+    for segment in segments:
+        end, via = segment.keyframes[-1], via_point(segment, states)
+        for frame in sorted({segment.start, *(each for each in regular if segment.start < each < end), end}):
+            goals, ending = [max(frame, via), end], [segment.closed_after, segment.final]
+            if not together and frame < via:
+                goals, ending = [via], [states[frame].gripper_closed, False]
+            elif not together:
+                goals = [end]
+            actions = [to_axes(states[goal].base_from_tool) for goal in goals]
+            yield _Sample(frame, space.encode_state(states[frame]), actions, [ending], np.ones(len(goals)))
+
+
+def _chunks(demonstration: Demonstration, space: ActionSpace[Any], fps: float) -> Iterator[_Sample]:
+    """Past the episode's end, its last action is repeated."""
+    if space.reads_poses:
+        assert demonstration.poses is not None
+        states: Sequence[Any] = demonstration.states
+        actions, closed = space.encode_actions(demonstration.poses)
+    else:
+        states = list(demonstration.stored[STATE])
+        actions, closed = space.encode_actions(demonstration.stored)
+    last = demonstration.length - 1
+    gripper_and_done = np.column_stack([closed, np.arange(last + 1) >= last - 1])
+    horizon = min(max(2, round(CHUNK_SECONDS * fps)), LONGEST_CHUNK)
+    stride = max(1, round(horizon / _SAMPLES_A_CHUNK))
+    for frame in sorted({0, *range(demonstration.index % stride, last, stride)}):
+        ahead = np.minimum(frame + np.arange(horizon), last)
+        yield _Sample(
+            frame, space.encode_state(states[frame]), actions[ahead], gripper_and_done[ahead], np.ones(horizon)
+        )

@@ -1,0 +1,69 @@
+"""The slots of a demonstration's sampled frames, made by the plan's own graphs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ocr_rt.episodes.footage import Footage
+from ocr_rt.observation import Frame
+from ocr_rt.perception.describe import Describer
+from ocr_rt.perception.image import Image, Window
+from ocr_rt.perception.slots import WHERE, where_of
+from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan.archive import Plan
+from ocr_rt.storage.cache import cached_arrays
+from ocr_rt.storage.checksums import fingerprint
+
+from .samples import Arrays, EpisodeSamples
+
+_LEAST_CROP = 0.9  # of each side
+_CROPPED = 1 / 3  # of the frames; each costs a frame's time again
+
+
+class SlotEncoder:
+    """Results are kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
+
+    def __init__(self, plan: Plan, pipeline: Pipeline, describes: bool, crop: bool) -> None:
+        self._plan, self._pipeline, self._describes, self._crop = plan, pipeline, describes, crop
+
+    def __call__(self, samples: EpisodeSamples) -> Arrays:
+        """where (T, V, k, 10). If it describes, also vectors (T, V, k + 1, D); and `cropped`, for some frames the
+        vectors of a random window. A where is never cropped: a policy aims by it."""
+        cameras, videos = self._plan.manifest.perception.cameras, samples.demonstration.episode.views.values()
+        views = [self._view(camera, video, samples.frames) for camera, video in zip(cameras, videos, strict=True)]
+        return {name: np.stack([view[name] for view in views], axis=1) for name in views[0]}
+
+    @cached_property
+    def _describer(self) -> Describer:
+        """Its own, which reuses nothing: no two windows are alike."""
+        backend = self._pipeline.backend
+        backend = backend.taking(backend.shortcuts.model_copy(update={"reuse": None}))
+        return Describer(self._plan.files, Image(backend, 1, 1), self._plan.manifest.perception.what_normalisation)
+
+    def _view(self, camera: str, video: Footage, frames: Sequence[int]) -> Arrays:
+        def encode() -> Arrays:
+            self._pipeline.reset()
+            random = np.random.default_rng(int(video.checksum[:8], 16))
+            rows = [self._row(camera, frame, random) for frame in video.frames_at(frames)]
+            return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+        made_by = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE
+        return cached_arrays("slots", fingerprint(made_by, self._describes, self._crop, video.checksum, frames), encode)
+
+    def _row(self, camera: str, frame: Frame, random: np.random.Generator) -> Arrays:
+        if not self._describes:
+            labels = self._pipeline.locate(frame.rgb, camera)
+            return {"where": where_of(labels, len(self._plan.manifest.perception.objects))}
+        slots = self._pipeline.encode(frame.rgb, time=frame.time, camera=camera)
+        cropped = slots
+        if self._crop and random.random() < _CROPPED:
+            window = random_window(random, *frame.rgb.shape[1::-1])
+            cropped = self._describer.slots(slots.names, frame.rgb, slots.labels, 0, window)
+        return {"vectors": slots.vectors, "where": slots.where, "cropped": cropped.vectors}
+
+
+def random_window(random: np.random.Generator, width: int, height: int) -> Window:
+    size = np.ceil(random.uniform(_LEAST_CROP, 1) * np.array([width, height])).astype(int)
+    corner = random.integers([width, height] - size + 1)
+    return *corner.tolist(), *(corner + size).tolist()

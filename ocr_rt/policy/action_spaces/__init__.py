@@ -1,0 +1,1 @@
+"""The action spaces, one a file."""

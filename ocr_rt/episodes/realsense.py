@@ -17,6 +17,7 @@ from ocr_rt.observation import Frame
 from ocr_rt.storage.checksums import file_checksum
 
 _POLL, _STALL = 0.1, 5.0  # s
+_LAST_FRAMES = 0.5  # s for which they may still come after the end, on a busy machine
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ def playing(path: Path) -> Iterator[Stream]:
 def _sets(stream: Stream) -> Iterator[Any]:
     """The end of a file looks like a stall, but for its status. A set can repeat the last one's colour."""
     playback, waited, last, ended = stream.device.as_playback(), 0.0, None, False
-    while waited < _STALL:
+    while waited < (_LAST_FRAMES if ended else _STALL):
         if (frames := stream.wait(_POLL)) is None:
-            waited += _STALL if ended else _POLL
+            waited += _POLL
         elif (colour := frames.get_color_frame()) and colour.frame_number != last:
             waited, last = 0.0, colour.frame_number
             yield frames

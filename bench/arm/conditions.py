@@ -52,7 +52,9 @@ class EarlySurface(RubbishInBin):
     def furnish(self, spec: mujoco.MjSpec) -> None:
         super().furnish(spec)
         plane = spec.geom("wall")
-        plane.type, plane.pos, plane.contype = mujoco.mjtGeom.mjGEOM_PLANE, [0, 0, _GRASP_HEIGHT], _FINGERS_ONLY
+        plane.type, plane.contype = mujoco.mjtGeom.mjGEOM_PLANE, _FINGERS_ONLY
+        # MuJoCo bounds it once, here. Raised above this, it would be met late, and with the force of that depth.
+        plane.pos = [0, 0, _GRASP_HEIGHT - _FINGERTIPS + max(_EARLY)]
         for geom in (*spec.body("left_finger").geoms, *spec.body("right_finger").geoms):
             geom.conaffinity |= _FINGERS_ONLY
 

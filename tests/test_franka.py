@@ -34,6 +34,7 @@ from ocr_rt.rig.file import read_rig, write_rig
 from ocr_rt.robots.franka import refusals
 from ocr_rt.robots.franka.arm import PYTHON_PRIORITY
 from ocr_rt.robots.franka.client import Franka
+from ocr_rt.robots.franka.setpoint import STIFFNESS, Tracking
 from ocr_rt.sim.protocol import RobotMode
 from ocr_rt.terminal.operator import ENTER, GO
 
@@ -438,3 +439,17 @@ def test_only_a_loopback_address_is_spared_real_time_scheduling(tmp_path, monkey
     refusals.require_real_time("127.0.0.1")
     with pytest.raises(RobotError, match="needs real-time scheduling"):
         refusals.require_real_time("192.0.2.1")
+
+
+def test_the_tool_presses_lightly_on_a_surface_while_its_fingers_move(world):
+    rig, blocked = (
+        world.rig.model_copy(update={"limits": Limits(workspace=world.rig.limits.workspace)}),
+        pose(0.5, 0, 0.03),
+    )
+    tracking = Tracking(rig, blocked)
+
+    def presses(closed):
+        setpoints = [tracking.step(blocked, Waypoint(pose(0.5, 0, 0.018), closed), 0.01) for _ in range(90)]
+        return [STIFFNESS * blocked.distance(each) for each in setpoints]
+
+    assert presses(closed=False)[-1] > 17 and max(presses(closed=True)) < 9.01

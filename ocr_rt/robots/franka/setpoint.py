@@ -19,13 +19,14 @@ _GIVEN_BACK, _MOST_GIVEN_BACK = 0.6, 9.0  # a share of what the damping takes fr
 _TURN_DAMPING = 7.0  # Nms/rad
 TURN_LEASH = 0.06  # rad. Near the base, rolling the tool swings the whole elbow, against its joints' friction
 
-_TOUCH_SPEED = 0.025  # m/s at which the tool comes down onto a surface that may be there
+_TOUCH_SPEED = 0.02  # m/s at which the tool comes down onto a surface that may be there
 _TOUCH_ZONE = 0.02  # m above the table, and above where a descent ends
 _BRAKING = 5.0  # m/s of descent for each metre above that
+_GRIPPING_PRESS, _GRIPPING_SECONDS = 9.0, 1.0  # N with which it presses down while the fingers move, and for how long
 
 _INTEGRAL_GAIN = 4.0  # a second
 _NEAR, _CLOSE_ENOUGH = 0.003, 0.001  # m: of the ramp to its target; and an error under which friction would only hunt
-_SLOW = 0.02  # m/s
+_SLOW = 0.015  # m/s
 _BLOCKED_SECONDS = 2.0
 _PROGRESS, _TURN_PROGRESS = 0.005, 0.02  # m and rad
 
@@ -54,6 +55,8 @@ class Tracking:
         self._ramp = self._tool = self._last_progress = tool
         self._offset = np.zeros(3)
         self._straining, self._stuck_for = False, 0.0
+        self._gripper_closed: bool | None = None
+        self._gripping_for = np.inf
 
     def step(self, tool: Pose, waypoint: Waypoint, seconds: float) -> Pose:
         """Raises Hold if the arm is blocked."""
@@ -67,6 +70,7 @@ class Tracking:
         wanted = Pose(ramp.position + self._offset, ramp.quaternion)
         following = float(velocity @ (wanted.position - tool.position)) / max(tool.distance(wanted), 1e-9)
         setpoint = tool.near(wanted, leash(self._rig, following), TURN_LEASH)
+        setpoint = self._eased(setpoint, tool, waypoint.gripper_closed, seconds)
         self._straining = setpoint.distance(wanted) + setpoint.angle(wanted) > 1e-6
         self._ramp = Pose(setpoint.position - self._offset, setpoint.quaternion)
         self._tool = tool
@@ -83,6 +87,15 @@ class Tracking:
         clearance = min(self._ramp.position[2], tool.position[2]) - max(bottom, self._rig.table_height)
         descent = _TOUCH_SPEED + _BRAKING * max(0.0, clearance - _TOUCH_ZONE)
         return min(speed, descent * self._ramp.distance(target) / drop)
+
+    def _eased(self, setpoint: Pose, tool: Pose, gripper_closed: bool, seconds: float) -> Pose:
+        """Fingers that move while they are pressed onto a surface wedge on it, and trip the reflex."""
+        has_changed = self._gripper_closed not in (None, gripper_closed)
+        self._gripper_closed, self._gripping_for = gripper_closed, 0.0 if has_changed else self._gripping_for + seconds
+        if self._gripping_for > _GRIPPING_SECONDS:
+            return setpoint
+        x, y, z = setpoint.position
+        return Pose(np.array([x, y, max(z, tool.position[2] - _GRIPPING_PRESS / STIFFNESS)]), setpoint.quaternion)
 
     def _require_progress(self, tool: Pose, seconds: float) -> None:
         moved = tool.distance(self._last_progress) > _PROGRESS or tool.angle(self._last_progress) > _TURN_PROGRESS

@@ -14,6 +14,7 @@ from franky_sim.franka_robot_state import FrankaRobotState  # isort: skip
 
 _ARM = slice(0, 7)
 _GRIP_STIFFNESS = 10_000.0  # N/m
+_FINGER_DAMPING = 100.0  # Ns/m; or fingers that lose their hold would snap through each other
 _HAND = {"m_ee": 0.73, "F_x_Cee": (-0.01, 0.0, 0.03), "F_x_Ctotal": (-0.01, 0.0, 0.03)}
 
 
@@ -26,6 +27,7 @@ class ServedArm:
     def __init__(self, world: World) -> None:
         self._world, self._model, self._data = world, world.model, world.data
         self._servos = world.model.actuator_gainprm[_ARM].copy(), world.model.actuator_biasprm[_ARM].copy()
+        world.model.dof_damping[7:9] += _FINGER_DAMPING
         self._torques: Sequence[float] | None = None
         self._load = 0.0  # kg that the controller has been told of, and bears
         self._site, self._matrix = world.model.site("tool").id, np.eye(4)

@@ -452,4 +452,15 @@ def test_the_tool_presses_lightly_on_a_surface_while_its_fingers_move(world):
         setpoints = [tracking.step(blocked, Waypoint(pose(0.5, 0, 0.018), closed), 0.01) for _ in range(90)]
         return [STIFFNESS * blocked.distance(each) for each in setpoints]
 
-    assert presses(closed=False)[-1] > 17 and max(presses(closed=True)) < 9.01
+    assert presses(closed=False)[-1] > 17 and tracking.is_pressing
+    assert max(presses(closed=True)) < 9.01 and not tracking.is_pressing
+
+
+def test_the_tool_lifts_off_the_table_before_it_goes_sideways(world):
+    tool = pose(0.5, 0, world.rig.table_height)
+    tracking, path = Tracking(world.rig, tool), []
+    for _ in range(40):
+        tool = tracking.step(tool, Waypoint(pose(0.7, 0, 0.05), False), 0.01)
+        path.append(tool.position)
+    first_sideways = next(position for position in path if position[0] > 0.5001)
+    assert first_sideways[2] > world.rig.table_height + 0.005

@@ -20,6 +20,7 @@ _WRIST_COLLISION_TORQUE = 10.0  # Nm; those three joints are rated for 12
 _POSTURE_STIFFNESS, _POSTURE_TORQUE = np.array([1.0, 1.0, 40.0, 1.0, 1.0, 1.0, 1.0]), 6.0  # Nm/rad, and Nm at most
 _ELBOW, _NEARLY_UPRIGHT = 2, 0.4  # the joint that tilts it, and rad
 _LONGEST_STEP = 0.02  # s by which the setpoint advances, however late this process is
+_EASING_SECONDS = 0.3
 PYTHON_PRIORITY = 40  # under the kernel's interrupt threads, at 50, which bring the robot's packets
 _MODES = {
     franky.RobotMode.UserStopped: "The robot's user stop is pressed.",
@@ -40,6 +41,11 @@ class Arm:
     @property
     def running(self) -> bool:
         return self._tracker is not None
+
+    @property
+    def seconds_to_ease(self) -> float:
+        """For which the fingers must wait, while the tool eases off a surface that it is pressing on."""
+        return _EASING_SECONDS if self._setpoints.is_pressing else 0.0
 
     def state(self, width: float, closed: bool, moving: bool) -> RobotState:
         """With the gripper's."""

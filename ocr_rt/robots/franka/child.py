@@ -59,7 +59,7 @@ class Driver:
             self._stop()
         elif self._arm.running:
             self._arm.aim(message.waypoint)
-            self._hand.command(message.waypoint.gripper_closed)
+            self._hand.command(message.waypoint.gripper_closed, self._arm.seconds_to_ease)
             self._expires = message.expires
 
     def _step(self, _: object) -> None:

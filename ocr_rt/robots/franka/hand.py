@@ -21,6 +21,7 @@ class Hand:
         self._lock = threading.Lock()
         self._state = self._gripper.state
         self._wanted = self._begun = self._reached = self._is_closed()
+        self._not_before = 0.0
         self._failure: Exception | None = None
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -29,10 +30,11 @@ class Hand:
         with self._lock:
             return self._state.width, self._wanted, not self._is_idle()
 
-    def command(self, closed: bool) -> None:
+    def command(self, closed: bool, delay: float) -> None:
+        """A change begins no sooner than `delay` seconds from now."""
         with self._lock:
-            if not self._failure:
-                self._wanted = closed
+            if not self._failure and closed != self._wanted:
+                self._wanted, self._not_before = closed, time.monotonic() + delay
 
     def cancel(self) -> None:
         """Forgets a command that it has not begun."""
@@ -62,7 +64,9 @@ class Hand:
         try:
             while True:
                 with self._lock:
-                    self._begun = closing = self._wanted
+                    if time.monotonic() >= self._not_before:
+                        self._begun = self._wanted
+                    closing = self._begun
                 if closing == self._reached:
                     time.sleep(_POLL)
                     self._state = self._gripper.state

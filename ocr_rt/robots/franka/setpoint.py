@@ -13,7 +13,7 @@ from ocr_rt.rig import Rig
 
 STIFFNESS, TURN_STIFFNESS = 1500.0, 120.0  # N/m, Nm/rad
 # Of the limits: friction, posture and the arm's own swing add to what is asked.
-_FORCE_SHARE, _SPEED_SHARE, _TURN_SHARE = 0.85, 0.85, 0.7
+_FORCE_SHARE, _SPEED_SHARE, _TURN_SHARE = 0.85, 0.78, 0.7
 _DAMPING = 140.0  # Ns/m: franky's own over-damped figure
 _GIVEN_BACK, _MOST_GIVEN_BACK = 0.6, 9.0  # a share of what the damping takes from a moving arm's pull, and N at most
 _TURN_DAMPING = 7.0  # Nms/rad
@@ -22,7 +22,9 @@ TURN_LEASH = 0.06  # rad. Near the base, rolling the tool swings the whole elbow
 _TOUCH_SPEED = 0.02  # m/s at which the tool comes down onto a surface that may be there
 _TOUCH_ZONE = 0.02  # m above the table, and above where a descent ends
 _BRAKING = 5.0  # m/s of descent for each metre above that
-_GRIPPING_PRESS, _GRIPPING_SECONDS = 9.0, 1.0  # N with which it presses down while the fingers move, and for how long
+_GRIPPING_PRESS, _GRIPPING_SECONDS = 9.0, 1.3  # N with which it presses down while the fingers move, and for how long
+_PRESSING = 10.0  # N: more than friction asks for
+_CLEAR = 0.005  # m above the table, from which the tool may set off sideways
 
 _INTEGRAL_GAIN = 4.0  # a second
 _NEAR, _CLOSE_ENOUGH = 0.003, 0.001  # m: of the ramp to its target; and an error under which friction would only hunt
@@ -57,12 +59,13 @@ class Tracking:
         self._straining, self._stuck_for = False, 0.0
         self._gripper_closed: bool | None = None
         self._gripping_for = np.inf
+        self.is_pressing = False
 
     def step(self, tool: Pose, waypoint: Waypoint, seconds: float) -> Pose:
         """Raises Hold if the arm is blocked."""
         target = waypoint.base_from_tool
         turn = _TURN_SHARE * self._rig.limits.turn_rate * seconds
-        ramp = self._ramp.towards(target, self._speed(tool, waypoint) * seconds, turn)
+        ramp = self._ramp.towards(self._way_to(target, tool), self._speed(tool, waypoint) * seconds, turn)
         velocity = (tool.position - self._tool.position) / seconds
         if not self._straining:
             self._offset += _INTEGRAL_GAIN * seconds * _steady_error(tool, velocity, ramp, target)
@@ -71,11 +74,20 @@ class Tracking:
         following = float(velocity @ (wanted.position - tool.position)) / max(tool.distance(wanted), 1e-9)
         setpoint = tool.near(wanted, leash(self._rig, following), TURN_LEASH)
         setpoint = self._eased(setpoint, tool, waypoint.gripper_closed, seconds)
+        self.is_pressing = STIFFNESS * (tool.position[2] - setpoint.position[2]) > _PRESSING
         self._straining = setpoint.distance(wanted) + setpoint.angle(wanted) > 1e-6
         self._ramp = Pose(setpoint.position - self._offset, setpoint.quaternion)
         self._tool = tool
         self._require_progress(tool, seconds)
         return setpoint
+
+    def _way_to(self, target: Pose, tool: Pose) -> Pose:
+        """Straight up at first, if it is to leave a surface: a tool that skids on one strikes it again and again."""
+        x, y, z = self._ramp.position
+        is_on_surface = self.is_pressing or tool.position[2] < self._rig.table_height + _CLEAR
+        if is_on_surface and target.position[2] > z + _CLOSE_ENOUGH:
+            return Pose(np.array([x, y, target.position[2]]), self._ramp.quaternion)
+        return target
 
     def _speed(self, tool: Pose, waypoint: Waypoint) -> float:
         """The limit, or less where a descent may meet something: an impact's force grows with its speed."""
@@ -124,6 +136,7 @@ class Guiding:
     """
 
     damping = 15.0, 15.0, 60.0, 1.5, 1.5, 1.5
+    is_pressing = False
 
     def __init__(self, rig: Rig, tool: Pose) -> None:
         self._limits, self._leash = rig.limits, leash(rig, speed=0.0)

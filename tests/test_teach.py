@@ -1,12 +1,15 @@
 """`teach` and its three locators, scored against the simulator's masks."""
 
 import json
+import selectors
 import shutil
+import socket
 import subprocess
 import time
 from pathlib import Path
 
 import cv2
+import huggingface_hub.constants
 import numpy as np
 import pytest
 import torch
@@ -15,6 +18,7 @@ from support import command, film, greys, iou, make_video, succeeds, teach, true
 import ocr_rt
 from ocr_rt.control.environment import DEMONSTRATION, EVALUATION
 from ocr_rt.errors import PlanError, SourceError, UsageError, WeightsError
+from ocr_rt.export.models.weights import from_hub
 from ocr_rt.export.teaching.distil import segmentation_loss
 from ocr_rt.export.teaching.prompts import parse_prompts
 from ocr_rt.export.teaching.schedule import schedule
@@ -127,6 +131,20 @@ def test_without_livs_weights_the_error_names_the_alternative(recording, tmp_pat
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(WeightsError, match=r"jasonyma/LIV.*--what clip-rn50"):
         teach([recording], tmp_path / "new.plan", ["cup=1,1"])
+
+
+def test_a_timeout_of_years_does_not_stop_a_download(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+
+    def load(local_files_only=False):
+        if local_files_only:
+            raise FileNotFoundError
+        ready, other_end = socket.socketpair()
+        with selectors.DefaultSelector() as selector, ready, other_end:
+            selector.register(ready, selectors.EVENT_WRITE)
+            return len(selector.select(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT))  # as its client waits
+
+    assert from_hub(load, "some/model") == 1
 
 
 def test_prompts_are_read_as_people_type_them():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
 
 from ocr_rt.errors import WeightsError
@@ -16,11 +16,15 @@ from ocr_rt.storage.cache import cache_folder
 T = TypeVar("T")
 StateDict = dict[str, torch.Tensor]
 
+_LONGEST_WAIT = 86_400  # s. People set years to mean no limit, and the hub's HTTP client overflows past 24 days.
+
 
 def from_hub(load: Callable[..., T], repository: str, advice: str = "") -> T:
     """The network is used only for what the cache lacks."""
     with suppress(OSError):
         return load(local_files_only=True)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
     try:
         return load()
     except Exception as error:  # the hub's own errors, and those of its HTTP client

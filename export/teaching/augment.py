@@ -37,13 +37,14 @@ class Augmenter:
             index, _, rgb, labels = self._around_object(15, self._place(0.4))
         else:
             index = int(random.integers(len(self._examples)))
-            rgb, labels = self._anywhere(index, turn=random.choice([15, 180]))
+            rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
         for _ in range(random.choice(3, p=[0.45, 0.35, 0.2])):
             self._add_object(rgb, labels)
         for _ in range(random.choice(3, p=[0.4, 0.4, 0.2])):
             self._add_stranger(rgb, labels)
         if len(self._complete) and random.random() < 0.25:  # something passes in front
-            _paste(rgb, labels, *self._anywhere(random.choice(self._complete), turn=180), self._shape(CANVAS // 3))
+            index_of_other = int(random.choice(self._complete))
+            _paste(rgb, labels, *self._anywhere(index_of_other, turn=180), self._shape(CANVAS // 3))
         return resize_input(self._relit(rgb), CROP, CROP)[0], labels, self._areas[index] == 0
 
     def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
@@ -51,7 +52,7 @@ class Augmenter:
         random, place = self._random, self._place(0.45)
         if labels.any() and random.random() < 0.5:
             place = random.choice(cv2.findNonZero(labels).reshape(-1, 2))
-        _, slot, cut, cut_labels = self._around_object(random.choice([30, 30, 180]), place)
+        _, slot, cut, cut_labels = self._around_object(int(random.choice([30, 30, 180])), place)
         where = cut_labels == slot + 1
         if where.any() and random.random() < 0.4:
             rows, columns = np.nonzero(where)
@@ -86,7 +87,7 @@ class Augmenter:
     def _around_object(self, turn: float, place: np.ndarray) -> tuple[int, int, np.ndarray, np.ndarray]:
         random, slot = self._random, int(self._random.integers(self._objects))
         corrected = self._fixed[slot] and random.random() < _FIXED_SHARE
-        index = random.choice(self._fixed[slot] if corrected else self._showing[slot])
+        index = int(random.choice(self._fixed[slot] if corrected else self._showing[slot]))
         return index, slot, *self._view(index, self._centroids[index, slot], turn, place)
 
     def _anywhere(self, index: int, turn: float) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,9 @@ def sanitized() -> Iterator[Row]:
         yield False, "compute-sanitizer is not on PATH; it comes with the CUDA toolkit"
         return
     for tool in _TOOLS:
-        command = [sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, "-m", "bench.gpu.kernels"]
+        # cuda-bindings looks up functions of newer drivers, and each miss would count as an error.
+        options = "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"
+        command = [sanitizer, *options, sys.executable, "-m", "bench.gpu.kernels"]
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         yield result.returncode == 0, f"{tool}: {result.stdout.strip()[-2000:]}"
 

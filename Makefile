@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The Python of .python-version where it is installed; a Jetson has only its system's.
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 BIN := .venv/bin
 # TensorRT is several gigabytes, so only a machine with a GPU gets it.
 EXTRAS := teach,sim,gym,franka,realsense,spacemouse,ray,view,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)

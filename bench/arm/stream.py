@@ -30,9 +30,14 @@ _FLOOR = 0.107  # m: the height that franka-sim reports when the flange touches 
 _UNDER_THE_FLOOR = [0.45, 0, -0.05]
 
 
-def stream(seconds: Annotated[float, Option(min=1)] = 300) -> None:
+def stream(
+    seconds: Annotated[float, Option(min=1)] = 300,
+    python: Annotated[Path, Option(help="For franka-sim, whose libraries need 3.12 or older.")] = Path(
+        "/usr/bin/python3"
+    ),
+) -> None:
     """Print what the simulator's physics measured, and each time that the robot stopped itself, as JSON."""
-    command = [_strict_python(), Path(__file__).with_name("strict_server.py"), arm_file()]
+    command = [_strict_python(python), Path(__file__).with_name("strict_server.py"), arm_file()]
     with subprocess.Popen([*command, HOST], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout is not None
         next(line for line in server.stdout if line.startswith("ready"))
@@ -67,11 +72,12 @@ def _drive(seconds: float) -> list[str]:
     return holds
 
 
-def _strict_python() -> Path:
+def _strict_python(base: Path) -> Path:
     python = (folder := cache_folder("franka-sim")) / "bin/python"
     if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "franka-sim==1.1.7"], check=True)
+        subprocess.run([base, "-m", "venv", "--clear", "--without-pip", folder], check=True)
+        pip = sys.executable, "-m", "pip", "--python", python
+        subprocess.run([*pip, "install", "--quiet", "franka-sim==1.1.7"], check=True)
         (folder / "installed").touch()
     return python
 

@@ -55,6 +55,8 @@ def unchecked_onnx(
         )
     assert program is not None
     graph = program.model.graph
+    for value in (value for node in graph for value in node.outputs if value.name in inputs):
+        value.name = f"{value.name}.result"  # torch names the result of `where` so, even if an input has that name
     if half_weights:
         _halve_weights(graph)
     graph.metadata_props.clear()

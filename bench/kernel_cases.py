@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from ocr_rt import _kernels
 from ocr_rt.perception.image import IMAGENET
-from ocr_rt.perception.slots import WHERE
+from ocr_rt.perception.slots import SKEW, WHERE
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ def cases(height: int, width: int, empty: bool = False) -> dict[str, Case]:
     coarse = side(0.25, height), side(0.25, width)
     scores = np.concatenate([np.full((1, *coarse), 0.55), discs(3, *coarse) * shown]) + random.random((4, *coarse)) / 10
     scores, painted = scores.astype(np.float32), [np.empty((height, width), np.uint8)]
+    where, skew = np.empty((3, WHERE), np.float32), np.empty((3, SKEW), np.float32)
     return {
         "masked_crop": Case(
             [rgb, labels],
@@ -70,7 +71,13 @@ def cases(height: int, width: int, empty: bool = False) -> dict[str, Case]:
             lambda each, image, out, stream: _kernels.paint_labels(each, out, image, stream),
             None,
         ),
-        "measure_labels": Case([labels], [np.empty((3, WHERE), np.float32)], _kernels.measure_labels, stock_where),
+        "measure_labels": Case([labels], [where, skew], _kernels.measure_labels, stock_where),
+        "measure_labels, its skew": Case(
+            [labels],
+            [skew, where],
+            lambda each, skew, where, stream: _kernels.measure_labels(each, where, skew, stream),
+            None,
+        ),
     }
 
 

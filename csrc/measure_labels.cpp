@@ -15,10 +15,10 @@ void run_cpu(const MeasureLabels& job) {
       const uint64_t eight = label * 0x0101010101010101u;
       while (end + 8 <= job.width && !std::memcmp(row + end, &eight, 8)) end += 8;
       while (end < job.width && row[end] == label) ++end;
-      include(extents[label], y, begin, end);
+      if (label != 0) include(extents[label], y, begin, end);
     }
   }
-  for (int n = 0; n < job.count; ++n) write_where(job, n, extents[n + 1]);
+  for (int n = 0; n < job.count; ++n) write_measures(job, n, extents[n + 1]);
 }
 
 }  // namespace ocr

@@ -91,11 +91,13 @@ void paint_labels(const py::object& scores_, const py::object& out_, const py::o
       {scores.on_gpu, image.on_gpu, out.on_gpu});
 }
 
-void measure_labels(const py::object& labels_, const py::object& out_, Stream stream) {
+void measure_labels(const py::object& labels_, const py::object& where_, const py::object& skew_, Stream stream) {
   const Array<const uint8_t> labels(labels_, "labels", {kAny, kAny});
-  const Array<float> out(out_, "out", {kAny, kWhere});
-  if (out[0] > 255) throw py::value_error("out must hold at most 255 labels");
-  run(MeasureLabels{labels.data, out.data, out[0], labels[0], labels[1]}, stream, {labels.on_gpu, out.on_gpu});
+  const Array<float> where(where_, "where", {kAny, kWhere});
+  const Array<float> skew(skew_, "skew", {where[0], kSkew});
+  if (where[0] > 255) throw py::value_error("where must hold at most 255 labels");
+  run(MeasureLabels{labels.data, where.data, skew.data, where[0], labels[0], labels[1]}, stream,
+      {labels.on_gpu, where.on_gpu, skew.on_gpu});
 }
 
 }  // namespace
@@ -111,6 +113,6 @@ PYBIND11_MODULE(_kernels, module) {
   module.def("nms_scratch_words", &ocr::nms_scratch_words, "count"_a, "pixels"_a);
   module.def("roi_pool", &ocr::roi_pool, "features"_a, "masks"_a, "out"_a, "stream"_a = 0);
   module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "image"_a = pybind11::none(), "stream"_a = 0);
-  module.def("measure_labels", &ocr::measure_labels, "labels"_a, "out"_a, "stream"_a = 0);
+  module.def("measure_labels", &ocr::measure_labels, "labels"_a, "where"_a, "skew"_a, "stream"_a = 0);
   ocr::sparse::bind(module);
 }

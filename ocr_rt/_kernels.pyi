@@ -51,11 +51,15 @@ def paint_labels(scores: object, out: object, image: object | None = None, strea
     With an image, uint8 (H, W, 3), the resizing is bilateral, so that the labels' edges fall on the image's.
     """
 
-def measure_labels(labels: object, out: object, stream: int = 0) -> None:
-    """Fills out, float32 (N, 10), for labels 1 to N of labels, uint8 (H, W). A label with no pixel gets zeros.
+def measure_labels(labels: object, where: object, skew: object, stream: int = 0) -> None:
+    """Fills where, float32 (N, 10), and skew, float32 (N, 4), for labels 1 to N of labels, uint8 (H, W). A label with
+    no pixel gets zeros.
 
-    First come the centroid, the box and the root of the area, in units of the image's size. Then the cosine and sine
-    of twice the long axis's angle, scaled from 0 for a disc to 1 for a line. Then 1.
+    A where begins with the centroid, the box and the root of the area, in units of the image's size. Then come the
+    cosine and sine of twice the long axis's angle, scaled from 0 for a disc to 1 for a line. Then 1.
+
+    A skew tells a shape from itself turned half round. With z a pixel's place from the centroid, as a complex number
+    of mean square 1, it holds the means of z |z|² and of z³. They turn once and three times as the shape turns once.
     """
 
 class SparseNetwork:

@@ -133,4 +133,4 @@ def test_the_gpu_checks_comparison_of_kernels_runs(driver):
     from bench.gpu.kernels import against_the_cpu
 
     rows = list(against_the_cpu(open_backend("torch"), ((37, 53), (1, 1))))
-    assert len(rows) == 12 and all(passed for passed, _ in rows)
+    assert len(rows) == 14 and all(passed for passed, _ in rows)

@@ -133,7 +133,7 @@ def test_measure_labels_gives_each_labels_centroid_box_size_and_direction(seed, 
     labels = rectangles(np.random.default_rng(seed), 6, height, width).max(axis=0) % 7
     out = np.full((count, 10), np.nan, np.float32)
 
-    _kernels.measure_labels(labels, out)
+    _kernels.measure_labels(labels, out, np.empty((count, 4), np.float32))
 
     for label, where in enumerate(out, 1):
         y, x = np.nonzero(labels == label)
@@ -146,6 +146,23 @@ def test_measure_labels_gives_each_labels_centroid_box_size_and_direction(seed, 
             direction = (long - short) / (long + short) * complex(*axes[:, 1]) ** 2
             expected = [*place, np.sqrt(len(x) / labels.size), direction.real, direction.imag, 1]
         np.testing.assert_allclose(where, expected, atol=1e-5)
+
+
+@given(seeds, sides, sides, st.sampled_from([0, 4000]))
+def test_measure_labels_gives_each_labels_skew_wherever_it_lies(seed, height, width, margin):
+    labels = np.pad(rectangles(np.random.default_rng(seed), 6, height, width).max(axis=0) % 4, ((0, 0), (margin, 0)))
+    skews = np.full((3, 4), np.nan, np.float32)
+
+    _kernels.measure_labels(labels, np.empty((3, 10), np.float32), skews)
+
+    for label, skew in enumerate(skews.view(np.complex64), 1):
+        y, x = np.nonzero(labels == label)
+        expected = [0, 0]
+        if len(x):
+            z = x - x.mean() + 1j * (y - y.mean())
+            z /= np.sqrt(np.mean(np.abs(z) ** 2) + 1 / 6)
+            expected = [np.mean(z * np.abs(z) ** 2), np.mean(z**3)]
+        np.testing.assert_allclose(skew, expected, atol=1e-3)
 
 
 def test_a_coarse_mask_snaps_to_a_sharp_edge():

@@ -7,7 +7,7 @@ import numpy as np
 
 from ocr_rt import _kernels
 
-WHERE = 10  # values
+WHERE, SKEW = 10, 4  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,15 @@ def masks_of(labels: np.ndarray, count: int) -> np.ndarray:
     return labels == np.arange(1, count + 1, dtype=np.uint8)[:, None, None]
 
 
+def where_and_skew(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For labels 1 to `count`; see `measure_labels`."""
+    where, skew = np.empty((count, WHERE), np.float32), np.empty((count, SKEW), np.float32)
+    _kernels.measure_labels(labels, where, skew)
+    return where, skew
+
+
 def where_of(labels: np.ndarray, count: int) -> np.ndarray:
-    """`Slots.where`, for labels 1 to `count`."""
-    _kernels.measure_labels(labels, where := np.empty((count, WHERE), np.float32))
-    return where
+    return where_and_skew(labels, count)[0]
 
 
 def measure(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

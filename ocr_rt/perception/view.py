@@ -21,12 +21,15 @@ class View:
         self.describer = Describer(files, self.image, spec.what_normalisation) if describes else None
         self.time = 0.0  # of the frame
 
-    def use(self, rgb: Buffer, labels: Buffer, where: Buffer) -> None:
-        self.image.rgb, self.image.labels, self._where = rgb, labels, where
+    def use(self, rgb: Buffer, labels: Buffer, where: Buffer, skew: Buffer) -> None:
+        self.image.rgb, self.image.labels = rgb, labels
+        self._where, self._skew = where, skew
 
     def locate(self) -> None:
         self._locator.locate()
-        _kernels.measure_labels(self.image.labels.device, self._where.device, self.image.backend.stream)
+        _kernels.measure_labels(
+            self.image.labels.device, self._where.device, self._skew.device, self.image.backend.stream
+        )
 
     @property
     def visible(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ocr_rt.engines.backend import Backend, Shape, Work, block, row
 from ocr_rt.observation import Frame
-from ocr_rt.perception.slots import WHERE
+from ocr_rt.perception.slots import SKEW, WHERE
 from ocr_rt.perception.view import View
 from ocr_rt.plan.archive import Plan
 
@@ -57,7 +57,10 @@ class Program:
     def _lay_out(self, shapes: dict[str, Shape]) -> None:
         policy, self._shapes = self.policy, shapes
         objects, describer = len(self._spec.objects), next(iter(self.views.values())).describer
-        back: _Forms = {"where": ((1, len(shapes), objects, WHERE), np.float32)}
+        back: _Forms = {
+            "where": ((1, len(shapes), objects, WHERE), np.float32),
+            "skew": ((1, len(shapes), objects, SKEW), np.float32),
+        }
         if describer:
             back["vectors"] = (1, len(shapes), *describer.vectors.host.shape), np.float32
         ports = policy.inputs | policy.outputs if policy else {}
@@ -68,7 +71,8 @@ class Program:
         labels: _Forms = {f"labels of {name}": (shape[:2], np.uint8) for name, shape in shapes.items()}
         (self._up, inputs), (self._down, outputs) = (block(self._backend, f) for f in (given | rgbs, back | labels))
         for index, (name, view) in enumerate(self.views.items()):
-            view.use(inputs[f"rgb of {name}"], outputs[f"labels of {name}"], row(outputs["where"], 0, index))
+            where, skew = row(outputs["where"], 0, index), row(outputs["skew"], 0, index)
+            view.use(inputs[f"rgb of {name}"], outputs[f"labels of {name}"], where, skew)
             if view.describer:
                 view.describer.write_to(row(outputs["vectors"], 0, index))
         if policy:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.footage import THUMBNAIL, Footage
 from ocr_rt.episodes.source import evenly
 
 FRAMES = 200  # in all, whatever the length of the sources
 MAX_EPISODES = 20  # each begins with a search, and the tracker needs ten frames or so to follow one
 _BURSTS, _BURST = 5, 8  # and frames in each
 _CHANGED = 12  # grey levels
+_MOST_COMPARED = 200  # episodes
+_LAYOUT_BLUR = 5  # pixels of a thumbnail
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,26 @@ class Run:
 
 
 def labelled(videos: Sequence[Footage], frames: int) -> list[Footage]:
-    """Those that `frames` labels are spread over. The first and the last are among them."""
-    return [videos[index] for index in evenly(len(videos), min(MAX_EPISODES, max(1, frames // 10)))]
+    """Those that `frames` labels are spread over: the first, and then each that begins least like any so far."""
+    wanted = min(MAX_EPISODES, max(1, frames // 10))
+    if len(videos) <= wanted:
+        return list(videos)
+    candidates = [videos[index] for index in evenly(len(videos), _MOST_COMPARED)]
+    layouts = _layouts(candidates)
+    chosen, gaps = [0], np.full(len(candidates), np.inf)
+    while len(chosen) < wanted:
+        gaps = np.minimum(gaps, np.linalg.norm(layouts - layouts[chosen[-1]], axis=1))
+        gaps[chosen[-1]] = -1
+        chosen.append(int(gaps.argmax()))
+    return [candidates[index] for index in sorted(chosen)]
+
+
+def _layouts(videos: Sequence[Footage]) -> np.ndarray:
+    """For each, where its first frame differs from the usual one. It is blurred, so that a thing which lies further
+    off counts as more different."""
+    firsts = np.array([cv2.resize(next(video.read([0])), THUMBNAIL, interpolation=cv2.INTER_AREA) for video in videos])
+    unusual = np.abs(firsts - np.median(firsts, axis=0)).max(axis=3) > _CHANGED
+    return np.array([cv2.GaussianBlur(each.astype(np.float32), (0, 0), _LAYOUT_BLUR).ravel() for each in unusual])
 
 
 def schedule(

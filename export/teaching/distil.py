@@ -22,7 +22,7 @@ from .labelling import Example
 STEPS = 1300
 _REVISION = 1  # of the student and its training; raising it retires what is cached
 _BATCH = 12
-_PATCHES = 20 * 15  # 320x240
+_PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
 def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> Files:
@@ -34,7 +34,7 @@ def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> 
 
 def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> bytes:
     height, width = examples[0].labels.shape
-    rows, columns = patch_grid(height, width, _PATCHES)
+    rows, columns = patch_grid(height, width, min(_PATCHES, _finest_patches(height, width)))
     augmenter = Augmenter(examples, objects, columns * STRIDE, seed)
     torch.manual_seed(seed)
     student = Student(objects).to(DEVICE).to(memory_format=torch.channels_last)
@@ -50,6 +50,11 @@ def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> 
     model = StudentScores(student.cpu().to(memory_format=torch.contiguous_format))
     image = torch.from_numpy(resize_input(examples[0].rgb, rows * STRIDE, columns * STRIDE))
     return to_onnx(model, {"image": image}, ["scores"], half_weights=True)
+
+
+def _finest_patches(height: int, width: int) -> int:
+    """With these the student has a score for each pixel of the frame, and more would add only time."""
+    return max(_FEWEST_PATCHES, height * width * OUTPUT_STRIDE**2 // STRIDE**2)
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:

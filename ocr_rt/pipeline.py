@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from ocr_rt.policy.action_space import ActionSpace, open_action_space
 from ocr_rt.policy.decoding import decode
 from ocr_rt.policy.instructions import INSTRUCTIONS, instruction_index
 from ocr_rt.policy.lerobot_keys import ObservationReader
+from ocr_rt.policy.memory import Memory
 from ocr_rt.policy.stepper import Chunker, Stepper
 from ocr_rt.policy.waypoints import Prediction, Waypoint
 from ocr_rt.storage.arrays import unpack_array
@@ -162,6 +164,8 @@ class Pipeline:
         with self._looking:
             for view in self._program.views.values():
                 view.reset()
+            perception = self.manifest.perception
+            self._memory = Memory(len(perception.cameras), len(perception.objects))
             if self._cloud:
                 self._cloud.reset()
             if port := self._program.given.get("noise"):  # one draw for an episode, so that its predictions agree
@@ -201,10 +205,17 @@ class Pipeline:
             if policy.inputs == "points":
                 given["points"] = self.points(frames)
                 self._program.run("action", {}, given)
+            elif "last_seen" in self._program.given:
+                self._run_with_memory(frames, given)
             else:
                 self._run("action", frames, given)
             self._looks += 1
             return decode(self._program.results, observation.state, policy, self.action_space)
+
+    def _run_with_memory(self, frames: Mapping[str, Frame], given: dict[str, np.ndarray]) -> None:
+        now = min((frame.time for frame in frames.values() if frame.time is not None), default=monotonic())
+        self._run("action", frames, given | self._memory.recall(now, given["state"]))
+        self._memory.add(now, self._program.results["where"], self._program.results["skew"], given["state"])
 
     def _slots(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
         camera = camera or self.manifest.perception.cameras[0]

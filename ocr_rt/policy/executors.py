@@ -1,7 +1,8 @@
 """Executors: how a policy's predictions become the next command."""
 
-import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Generic, Protocol
 
 from ocr_rt.geometry import Pose
@@ -14,6 +15,7 @@ ARRIVAL_ANGLE = 0.1  # rad
 RESTING_SPEED = 0.06  # m/s
 CONTACT_DISTANCE = 0.02  # m short of a keyframe, within which a tool that cannot go on has met what it was aiming at
 _STALL_SECONDS, _STALL_DISTANCE = 0.6, 0.001  # and the m that it moves in them
+_FADING, _MOST_BLENDED = 0.4, 6  # what is left of a chunk's weight after each renewal; and chunks
 _ROUNDING = 1e-6
 
 Interpolate = Callable[[Sequence[Action], float, int], Action]
@@ -45,11 +47,23 @@ def executor_for(prediction: Prediction[Any], period: float, interpolate: Interp
     return ChunkExecutor(period, interpolate or interpolate_waypoints) if prediction.period else KeyframeExecutor()
 
 
-class ChunkExecutor(Generic[Action]):
-    """Plays a chunk by the clock, whatever the loop's rate.
+@dataclass(frozen=True)
+class _Playing(Generic[Action]):
+    chunk: Prediction[Action]
+    start: float
+    step: float
 
-    Half of a chunk is played before the next is taken: a policy that is followed afresh at every step never gets out
-    of a pause. The other half covers the time that the next one takes to infer.
+    @property
+    def end(self) -> float:
+        return self.start + self.step * len(self.chunk.points)
+
+
+class ChunkExecutor(Generic[Action]):
+    """Plays chunks by the clock, whatever the loop's rate.
+
+    A policy that is followed afresh at every step jerks, and never gets out of a pause. So chunks that are renewed
+    often are blended: each counts for less as it ages, and the older ones have the way out of a pause. Of any other
+    chunk, half is played before the next is taken. What is left of a chunk covers the time to infer the next.
     """
 
     first_ahead: int | None = 0
@@ -57,32 +71,47 @@ class ChunkExecutor(Generic[Action]):
     def __init__(self, period: float, interpolate: Interpolate[Action]) -> None:
         self.done = False
         self._period, self._interpolate = period, interpolate
-        self.resume()
+        self._playing = list[_Playing[Action]]()  # the newest first
 
     def resume(self) -> None:
-        self._chunk = Prediction[Action]((), done=False)
-        self._start, self._step, self._length = -math.inf, self._period, 0.0
+        self._playing = []
 
     def wants_prediction(self, now: float) -> bool:
-        return not self._chunk.done and self._played_by_next_tick(now) > self._length / 2 + _ROUNDING
+        if not self._playing:
+            return True
+        newest = self._playing[0]
+        lasts = newest.chunk.renewal or (newest.end - newest.start) / 2
+        return not newest.chunk.done and now + self._period > newest.start + lasts + _ROUNDING
 
     def can_go_on(self, now: float) -> bool:
-        return self._chunk.done or self._played_by_next_tick(now) <= self._length + _ROUNDING
+        return any(each.chunk.done or now + self._period <= each.end + _ROUNDING for each in self._playing[:1])
 
     def accept(self, prediction: Prediction[Action], observed_at: float, now: float) -> None:
         if self.wants_prediction(now):
-            self._chunk, self._start, self._step = prediction, observed_at, prediction.period or self._period
-            self._length = self._step * len(prediction.points)
+            older = self._playing[: _MOST_BLENDED - 1] if prediction.renewal else []
+            self._playing = [_Playing(prediction, observed_at, prediction.period or self._period), *older]
 
     def next_action(self, state: Any, now: float) -> Action:
-        last = len(self._chunk.points) - 1
-        self.done = self._chunk.done and now - self._start >= self._length
-        position = round(self._played_by_next_tick(now) / self._step - 1, 6)
-        current = int((now - self._start) / self._step + _ROUNDING)
-        return self._interpolate(self._chunk.points, min(max(position, 0), last), min(max(current, 0), last))
+        newest, *older = self._playing
+        self.done = newest.chunk.done and now >= newest.end - _ROUNDING
+        playing = [newest, *(each for each in older if now + self._period <= each.end + _ROUNDING)]
+        ages = [(newest.start - each.start) / (newest.chunk.renewal or 1) for each in playing]
+        return self._blend([self._action_of(each, now) for each in playing], [_FADING**age for age in ages])
 
-    def _played_by_next_tick(self, now: float) -> float:
-        return now + self._period - self._start
+    def _action_of(self, playing: _Playing[Action], now: float) -> Action:
+        points, steps_played = playing.chunk.points, (now - playing.start) / playing.step
+        position = round(steps_played + self._period / playing.step - 1, 6)
+        current, last = int(steps_played + _ROUNDING), len(points) - 1
+        return self._interpolate(points, min(max(position, 0), last), min(max(current, 0), last))
+
+    def _blend(self, actions: list[Action], weights: list[float]) -> Action:
+        """Their weighted mean. What has no mean, such as a gripper that is open or closed, is the median chunk's."""
+        median = next(index for index, total in enumerate(accumulate(weights)) if total >= sum(weights) / 2)
+        mean, total = actions.pop(median), weights.pop(median)
+        for action, weight in zip(actions, weights, strict=True):
+            total += weight
+            mean = self._interpolate((mean, action), weight / total, 0)
+        return mean
 
 
 class KeyframeExecutor:

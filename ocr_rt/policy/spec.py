@@ -72,6 +72,7 @@ class PolicySpec(Record):
     actions: Literal["keyframes", "steps"]  # which picks its executor
     action_space: ActionSpaceSpec
     rate_hz: PositiveFloat
+    renewal: PositiveFloat | None = None  # s between chunks that are blended; with none, half of each is played
     episodes: PositiveInt
     held_back_error: float | None  # in the action space's unit
     beats_standing_still: bool = True  # if not, it moves no Franka

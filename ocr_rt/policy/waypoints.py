@@ -22,6 +22,7 @@ class Prediction(Generic[Action]):
     points: tuple[Action, ...]
     done: bool  # whether the last of them ends the task
     period: float | None = None  # s
+    renewal: float | None = None  # s after which the next chunk is wanted, to blend with; with none, at its middle
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class Waypoints(Prediction[Waypoint]):
 
 
 def lowest(points: Sequence[Waypoint]) -> float:
-    return min(point.base_from_tool.position[2] for point in points)
+    heights = [point.base_from_tool.position[2] for point in points]
+    return min(heights + [point.descends_to for point in points if point.descends_to is not None])
 
 
 def interpolate_waypoints(points: Sequence[Waypoint], position: float, current: int) -> Waypoint:

@@ -102,5 +102,5 @@ def test_a_set_trains_as_it_stands_but_moves_an_arm_only_once_all_is_declared(
     train([tmp_path / "set"], plan, declare=PLACED + declared.split(), steps=150)
     world.reset(DEMONSTRATION, 0, 0)
     answer = ocr_rt.load(plan).act(Observation({"front": world.camera.newest()}, world.robot.state()))
-    path = [point.base_from_tool.position for point in answer.points]
+    path = [point.base_from_tool.position for point in answer.points[:8]]
     assert answer.period == 0.1 and np.abs(path - truth["observation.state"][1:9, :3]).max() < 0.03

@@ -119,7 +119,7 @@ def test_files_of_ones_own_are_a_new_action_space_and_policy_head(install, lab_d
     assert run(plan, robot=LAB_ARM)["successes"] == 1
     pipeline = Pipeline(read_plan(plan))
     actions = pipeline.infer({"observation.images.front": picture, "observation.state": [0, 0, 0]})["actions"]
-    assert pipeline.manifest.policy.kind == "mean" and not (actions[:, :2] % 1).any()
+    assert pipeline.manifest.policy.kind == "mean" and not (actions[:8, :2] % 1).any()
 
 
 def test_the_example_drives_a_robot_of_its_own_and_stops_it(light_plan, recording, tmp_path):

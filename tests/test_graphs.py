@@ -16,8 +16,10 @@ from transformers import CLIPTextConfig, CLIPTextModelWithProjection, PreTrained
 
 from ocr_rt.calibration.int8 import quantise
 from ocr_rt.engines.graphs import graph_file
+from ocr_rt.engines.half import read_graph
 from ocr_rt.engines.select import open_backend
 from ocr_rt.engines.tensorrt import TensorRtBackend
+from ocr_rt.engines.torch_graph import TorchGraph
 from ocr_rt.episodes.source import open_source
 from ocr_rt.errors import PlanError, SetupError, WeightsError
 from ocr_rt.export.liv_check import liv_check
@@ -199,9 +201,11 @@ def test_a_graph_that_disagrees_with_its_model_is_refused():
 
 @pytest.mark.parametrize("kind", ["attention", "mlp"])
 def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_tensorrt(kind):
-    shapes = {"vectors": (2, 3, 1024), "where": (2, 2, 10), "state": (11,), "instruction": (1024,)}
+    shapes = {"vectors": (2, 3, 1024), "where": (2, 2, 10), "skew": (2, 2, 4), "state": (11,), "instruction": (1024,)}
+    shapes |= dict.fromkeys(["first_seen", "last_seen", "earlier_seen"], (2, 2, 14)) | {"earlier_state": (11,)}
+    shapes |= {"pace": (1,)}
     data = {
-        name: torch.randn(5, *shape)
+        name: torch.rand(5, *shape)
         for name, shape in (shapes | {"actions": (4, 9), "gripper_and_done": (4, 2)}).items()
     }
     policy = PolicyNetwork(kind, data, ActionForm(is_keyframes=False, origin=np.eye(11, 9))).eval()
@@ -211,6 +215,9 @@ def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_ten
     assert_matches(outputs["places"], places)
     assert_matches(outputs["flags"], flags)
     assert len(build_in_tensorrt(onnx, kind)) > len(onnx) / 2
+    assert_matches(
+        TorchGraph(read_graph(onnx, "policy", "fp32").graph, "policy", "cpu")(*inputs.values())[0].numpy(), places
+    )
 
 
 @pytest.mark.parametrize(

@@ -34,14 +34,14 @@ def follow(pipeline, picture, state, steps):
     return np.array(path)
 
 
-def test_it_does_the_task_in_the_datas_units_and_looks_once_in_a_chunk(lab_plan, picture):
+def test_it_does_the_task_in_the_datas_units_and_looks_ten_times_a_second(lab_plan, picture):
     pipeline = ocr_rt.load(lab_plan)
     path = follow(pipeline, picture, [0, 0, 0], 12)
-    assert (np.abs(path[-1] - GOAL) < 2 * STEP).all() and pipeline.trace().number <= 4
+    assert (np.abs(path[-1] - GOAL) < 2 * STEP).all() and pipeline.trace().number <= 6
     pipeline.reset()
     chunk = pipeline.infer({IMAGE: picture, STATE: [0, 0, 0]})["actions"]
     assert chunk.dtype == np.float32 and chunk.shape[0] > 4
-    np.testing.assert_allclose(chunk[:4], path[1:5], atol=1e-4)
+    np.testing.assert_allclose(chunk[:2], path[1:3], atol=1e-4)
 
 
 @pytest.mark.parametrize("start", [[-40, 30, 0], [70, -45, 1.5]])

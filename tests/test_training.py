@@ -177,7 +177,7 @@ def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(
     )
     assert (policy.kind, policy.episodes) == ("mlp", 1)
     np.testing.assert_allclose(policy.habits.workspace.high, positions.max(axis=0) + 0.05)
-    assert cv2.imread(f"{plan}.training.png").shape == (350, 900, 3)
+    assert cv2.imread(f"{plan}.training.png").shape == (350, 1300, 3)
     run(plan, rate_hz=0.2, report=tmp_path / "report.json")
     assert "policy" in json.loads((tmp_path / "report.json").read_text())["stages_ms"]
 

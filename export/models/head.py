@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from ocr_rt.kinds import Kinds
 
-from .layers import WIDTH, Batch
+from .layers import WIDTH, Batch, Residual
 
 POLICY_HEADS = Kinds(f"{__package__}.heads", "ocr_rt_policy_head_")  # each module has its own as `PolicyHead`
 _STRAYING = 0.3  # the cost of leaving the anchors, beside that of an error as large
@@ -27,6 +27,7 @@ class Sizes:
     context: int
     actions: torch.Size  # (W, P)
     gripper_and_done: torch.Size  # (W or 1, 2)
+    is_keyframes: bool
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Decoded:
 
 class Head(nn.Module, ABC):
     learning_rate = 1e-3
+    is_small = False  # so that it can go over every frame of a chunk's demonstrations some hundreds of times
     takes_noise = False  # whether `sample` is given some, as (N, W, P); it is drawn once for an episode
     stores_half_weights = False  # for a network whose time goes to reading them
 
@@ -63,10 +65,13 @@ class Head(nn.Module, ABC):
 
 
 class ActionDecoder(nn.Module):
-    def __init__(self, features: int, sizes: Sizes) -> None:
+    def __init__(self, features: int, sizes: Sizes, deep: bool = False) -> None:
         super().__init__()
         self._sizes = sizes
-        self.hidden = nn.Sequential(nn.Linear(features, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
+        if deep:
+            self.hidden = nn.Sequential(nn.Linear(features, WIDTH), Residual(), Residual(), nn.LayerNorm(WIDTH))
+        else:
+            self.hidden = nn.Sequential(nn.Linear(features, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
         self.out = nn.Linear(WIDTH, sizes.actions.numel() + sizes.gripper_and_done.numel())
 
     def forward(self, features: Tensor, reading: Reading) -> Decoded:
@@ -85,11 +90,18 @@ def imitation_loss(decoded: Decoded, reading: Reading, batch: Batch) -> Tensor:
 
 
 class RegressionHead(Head):
-    """Predicts the one most likely answer, from what `pool` makes of the tokens and the context."""
+    """Predicts the one most likely answer, from what `pool` makes of the tokens and the context.
+
+    Its loss is the absolute error, whose best answer is the median: where demonstrations go two ways, it takes the
+    commoner, and not a way between them.
+    """
+
+    is_small = True
 
     def __init__(self, features: int, sizes: Sizes) -> None:
         super().__init__()
-        self.decoder = ActionDecoder(features, sizes)
+        # A keyframe has only to choose its anchor. A chunk is a whole controller.
+        self.decoder = ActionDecoder(features, sizes, deep=not sizes.is_keyframes)
 
     @abstractmethod
     def pool(self, tokens: Tensor, context: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 WIDTH, HEADS = 256, 4
 
@@ -30,12 +31,21 @@ class StandardiseState(Standardise):
     """A value that never varied is not read at all. The demonstrations say nothing of what it means, and some store
     a constant for what they did not measure: a person's hand shows no turn, and a converted recording no width."""
 
-    def __init__(self, states: Tensor) -> None:
-        super().__init__(states, least=0.1)
+    def __init__(self, states: Tensor, least: float = 0.1) -> None:
+        super().__init__(states, least)
         self.varied = nn.Buffer((states.std(0, correction=0) > 1e-4).float())
 
     def forward(self, values: Tensor) -> Tensor:
         return super().forward(values) * self.varied
+
+
+class Residual(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm, self.first, self.second = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(F.silu(self.first(self.norm(x))))
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

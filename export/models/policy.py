@@ -5,13 +5,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from ocr_rt.policy.memory import REMEMBERED
+
 from .action_scale import ActionForm
+from .chunk_reader import ChunkReader
 from .head import POLICY_HEADS, Head, Reading, Sizes
+from .keyframe_reader import KeyframeReader
 from .layers import Batch, Standardise
 from .point_reader import PointReader
-from .slot_reader import SlotReader
 
-_OBSERVED = "vectors", "where", "points", "state", "instruction"
+_OBSERVED = "vectors", "where", "skew", "points", "state", "instruction", *REMEMBERED
 _INSTRUCTION_WIDTH = 32
 
 
@@ -20,7 +23,8 @@ class PolicyNetwork(nn.Module):
 
     def __init__(self, head: str, data: Batch, form: ActionForm) -> None:
         super().__init__()
-        self.reader = PointReader(data, form) if "points" in data else SlotReader(data, form)
+        slot_reader = KeyframeReader if form.is_keyframes else ChunkReader
+        self.reader = PointReader(data, form) if "points" in data else slot_reader(data, form)
         if "instruction" in data:
             self.instruction = Standardise(data["instruction"], 1e-6, shared=True)
             self.squeeze_instruction = nn.Linear(data["instruction"].shape[1], _INSTRUCTION_WIDTH, bias=False)
@@ -30,7 +34,7 @@ class PolicyNetwork(nn.Module):
         example = self._read({name: values[:1] for name, values in data.items()})
         _, tokens, token_size = example.tokens.shape
         outputs = data["actions"].shape[1:], data["gripper_and_done"].shape[1:]
-        sizes = Sizes(tokens, token_size, example.context.shape[1], *outputs)
+        sizes = Sizes(tokens, token_size, example.context.shape[1], *outputs, form.is_keyframes)
         self.head: Head = POLICY_HEADS.load(head, "--policy").PolicyHead(sizes)
         self.inputs = [name for name in _OBSERVED if name in data]
         if self.head.takes_noise:

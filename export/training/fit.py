@@ -13,15 +13,15 @@ from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal.output import working
 
 from ..models.action_scale import ActionForm
-from ..models.layers import Batch
 from ..models.policy import PolicyNetwork
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
 from .rearrange import rearranged
 from .samples import Arrays
+from .variations import Variations
 
-STEPS = 4000
-_BATCH = 64
+_STEPS, _BATCH = 4000, 64
+_CHUNK_BATCH, _CHUNK_EPOCHS, _CHUNK_STEPS = 256, 300, (1000, 25_000)  # and the fewest and most steps
 _MOST_MEASURED = 500  # of the training samples
 
 Error = Callable[[np.ndarray, np.ndarray], float]  # an action space's
@@ -32,7 +32,7 @@ class Recipe:
     head: str
     form: ActionForm
     error: Error
-    steps: int = STEPS
+    steps: int | None = None
     seed: int = 0
     of_a_person: bool = False
 
@@ -48,10 +48,13 @@ def fit(recipe: Recipe, arrays: Arrays, held_back: Arrays | None) -> Fitted:
     torch.manual_seed(recipe.seed)
     data = {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
     network = PolicyNetwork(recipe.head, data, recipe.form).to(DEVICE)
+    steps, batch, rate = _schedule(recipe, network, len(arrays["actions"]))
+    vary = Variations(data, recipe.form) if "last_seen" in data else None
 
     def loss() -> Tensor:
-        rows = torch.randint(len(data["actions"]), (_BATCH,)).to(DEVICE)
-        return network.loss(_augmented({name: values[rows] for name, values in data.items()}, recipe))
+        rows = torch.randint(len(data["actions"]), (batch,)).to(DEVICE)
+        drawn = _augmented({name: values[rows] for name, values in data.items()}, recipe)
+        return network.loss(vary(drawn, rows) if vary else drawn)
 
     def measure() -> dict[str, float]:
         sets = {"training": {name: array[:: 1 + len(array) // _MOST_MEASURED] for name, array in arrays.items()}}
@@ -59,18 +62,24 @@ def fit(recipe: Recipe, arrays: Arrays, held_back: Arrays | None) -> Fitted:
             sets["held back"] = held_back
         return {name: mean_error(predict(network, some), some, recipe.error) for name, some in sets.items()}
 
-    settings = recipe.head, recipe.form.is_keyframes, recipe.steps, recipe.seed, recipe.of_a_person, str(network)
+    settings = recipe.head, recipe.form.is_keyframes, steps, recipe.seed, recipe.of_a_person, str(network)
     key = fingerprint(settings, [checksum(array.tobytes()) for array in (recipe.form.origin, *arrays.values())])
     checkpoint = cache_folder("checkpoints") / key
-    history = optimise(
-        network, loss, recipe.steps, network.head.learning_rate, "Training the policy", measure, checkpoint
-    )
+    history = optimise(network, loss, steps, rate, "Training the policy", measure, checkpoint)
     return Fitted(network.cpu(), history)
 
 
-def _augmented(batch: dict[str, Tensor], recipe: Recipe) -> Batch:
+def _schedule(recipe: Recipe, network: PolicyNetwork, samples: int) -> tuple[int, int, float]:
+    """The steps, the batch's size and the learning rate."""
+    if recipe.form.is_keyframes or not network.head.is_small:
+        return recipe.steps or _STEPS, _BATCH, network.head.learning_rate
+    steps = int(np.clip(round(_CHUNK_EPOCHS * samples / _CHUNK_BATCH, -2), *_CHUNK_STEPS))
+    return recipe.steps or steps, _CHUNK_BATCH, network.head.learning_rate * (_CHUNK_BATCH / _BATCH) ** 0.5
+
+
+def _augmented(batch: dict[str, Tensor], recipe: Recipe) -> dict[str, Tensor]:
     if "points" in batch:
-        return rearranged(batch, recipe.form.is_keyframes, recipe.of_a_person)
+        return dict(rearranged(batch, recipe.form.is_keyframes, recipe.of_a_person))
     if "cropped" in batch:
         batch["vectors"][::2] = batch["cropped"][::2]
     return batch

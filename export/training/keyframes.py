@@ -14,6 +14,7 @@ SAMPLE_PERIOD = 0.5  # s
 MAX_WAYPOINTS = 4
 _NEARBY = 0.05  # m: a regrasp or an overshoot is no further off
 _AVOIDS = 0.03  # m from the straight way
+_MOST_OF_THE_WAY = 0.85
 _REVERSED = 0.2  # cosine
 _BEND, _LEVER = 0.01, 0.1  # m of detour that make a corner; and m that a radian counts as
 
@@ -108,6 +109,28 @@ def _worth(poses: Sequence[Pose]) -> np.ndarray:
     steps = np.diff([pose.position for pose in poses], axis=0)
     turns_back = (steps[:-1] * steps[1:]).sum(axis=1) < -_REVERSED * legs[:-1] * legs[1:]
     return np.where(turns_back & (legs[1:] < _NEARBY), -1, np.maximum(detours, 0))
+
+
+def straying(segments: Sequence[Segment], states: Sequence[RobotState], count: int) -> float:
+    """How far in metres a demonstration is from the straight lines between its keyframes, over all but the worst of
+    its way: that may be an overshoot. A turn that those lines would not make counts too."""
+    gaps, lengths = [0.0], [1e-9]
+    for segment in segments:
+        for start, end in pairwise([segment.start, *fit_keyframes(segment, states, count)]):
+            path = [state.base_from_tool for state in states[start : end + 1]]
+            for before, pose in pairwise(path):
+                gaps.append(_off_the_line(pose, path[0], path[-1]))
+                lengths.append(before.distance(pose) + _LEVER * before.angle(pose))
+    order = np.argsort(gaps)
+    travelled = np.cumsum(np.take(lengths, order))
+    return gaps[order[np.searchsorted(travelled, _MOST_OF_THE_WAY * travelled[-1])]]
+
+
+def _off_the_line(pose: Pose, start: Pose, end: Pose) -> float:
+    way, offset = end.position - start.position, pose.position - start.position
+    along = np.clip(offset @ way / max(float(way @ way), 1e-9), 0, 1)
+    needless_turn = (start.angle(pose) + pose.angle(end) - start.angle(end)) / 2
+    return float(np.linalg.norm(offset - along * way)) + _LEVER * needless_turn
 
 
 def via_point(segment: Segment, states: Sequence[RobotState]) -> int:

@@ -1,5 +1,6 @@
 """What a policy should predict in each sampled frame: keyframes, or a chunk of steps."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,8 +22,10 @@ from .keyframes import Segment, find_segments, fit_keyframes, sample_frames, unu
 Arrays = dict[str, np.ndarray]
 
 PERSONS_KEYFRAMES = "two-step", "one-step"
-CHUNK_SECONDS, LONGEST_CHUNK = 0.8, 24  # and in steps
-_SAMPLES_A_CHUNK = 4
+CHUNK_SECONDS, SHORTEST_CHUNK, LONGEST_CHUNK = 0.8, 16, 24  # and in steps
+_LONGEST_STRIDE = 0.2  # s from one sample to the next
+_MOVED, _QUIET = 0.02, 0.1  # of a value's range; and of the widest range
+_RUN_UP = 0.2  # s before a robot has moved that far
 _LOOKS_A_SECOND, _LOOKS_A_SAMPLE = 10, 2  # at a person's video: a phone's frames come faster than they are needed
 _PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
 
@@ -41,6 +44,7 @@ class EpisodeSamples:
     demonstration: Demonstration
     frames: Sequence[int]
     arrays: Arrays  # a row for each frame, of each of a sample's other fields
+    are_chunks: bool = False
 
     @classmethod
     def of(cls, demonstration: Demonstration, samples: Iterable[_Sample]) -> "EpisodeSamples":
@@ -50,12 +54,15 @@ class EpisodeSamples:
         return cls(demonstration, tuple(row.frame for row in rows), arrays)
 
 
-def sample_episodes(demonstrations: Demonstrations, targets: str, space: ActionSpace[Any]) -> list[EpisodeSamples]:
-    """`targets` is steps, keyframes, or one of a person's kinds of keyframes."""
+def sample_episodes(
+    demonstrations: Demonstrations, targets: str, space: ActionSpace[Any], most: int
+) -> list[EpisodeSamples]:
+    """`targets` is steps, keyframes, or one of a person's kinds of keyframes. Steps are learned from every frame, or
+    if there are more than `most`, from about that many."""
     if targets == "steps":
         if any(abs(each.fps / demonstrations.fps - 1) > 0.02 for each in demonstrations.episodes):
             raise SourceError("Steps need demonstrations of one frame rate, and these have several.")
-        return [EpisodeSamples.of(each, _chunks(each, space, demonstrations.fps)) for each in demonstrations.episodes]
+        return list(_chunks(demonstrations, space, most))
 
     segments = {each.index: find_segments(each.states, each.paused) for each in demonstrations.episodes}
     if idle := [index for index, some in segments.items() if not some]:
@@ -120,8 +127,7 @@ def _via_and_target(
             yield _Sample(frame, space.encode_state(states[frame]), actions, [ending], np.ones(len(goals)))
 
 
-def _chunks(demonstration: Demonstration, space: ActionSpace[Any], fps: float) -> Iterator[_Sample]:
-    """Past the episode's end, its last action is repeated."""
+def _states_and_steps(demonstration: Demonstration, space: ActionSpace[Any]) -> Arrays:
     if space.reads_poses:
         assert demonstration.poses is not None
         states: Sequence[Any] = demonstration.states
@@ -129,12 +135,39 @@ def _chunks(demonstration: Demonstration, space: ActionSpace[Any], fps: float) -
     else:
         states = list(demonstration.stored[STATE])
         actions, closed = space.encode_actions(demonstration.stored)
-    last = demonstration.length - 1
-    gripper_and_done = np.column_stack([closed, np.arange(last + 1) >= last - 1])
-    horizon = min(max(2, round(CHUNK_SECONDS * fps)), LONGEST_CHUNK)
-    stride = max(1, round(horizon / _SAMPLES_A_CHUNK))
-    for frame in sorted({0, *range(demonstration.index % stride, last, stride)}):
-        ahead = np.minimum(frame + np.arange(horizon), last)
-        yield _Sample(
-            frame, space.encode_state(states[frame]), actions[ahead], gripper_and_done[ahead], np.ones(horizon)
-        )
+    is_done = (np.arange(demonstration.length) >= demonstration.length - 2) & space.reads_poses
+    return {
+        "state": np.array([space.encode_state(state) for state in states], np.float32),
+        "actions": actions.astype(np.float32),
+        "gripper_and_done": np.column_stack([closed, is_done]).astype(np.float32),
+    }
+
+
+def _chunks(demonstrations: Demonstrations, space: ActionSpace[Any], most: int) -> Iterator[EpisodeSamples]:
+    """Past an episode's end, its last action is repeated. `moved` is the state's change in half a chunk, or NaN."""
+    fps, episodes = demonstrations.fps, [_states_and_steps(each, space) for each in demonstrations.episodes]
+    horizon = int(np.clip(round(CHUNK_SECONDS * fps), SHORTEST_CHUNK, LONGEST_CHUNK))
+    total = sum(each.length for each in demonstrations.episodes)
+    stride = max(1, min(math.ceil(total / most), round(_LONGEST_STRIDE * fps)))
+    spans = np.ptp(np.vstack([steps["state"] for steps in episodes]), axis=0)
+    for demonstration, steps in zip(demonstrations.episodes, episodes, strict=True):
+        start = max(0, first_motion(steps["state"], spans) - math.ceil(_RUN_UP * fps))
+        frames = np.unique([start, *range(start + demonstration.index % stride, demonstration.length, stride)])
+        ahead = np.minimum(frames[:, None] + np.arange(horizon), demonstration.length - 1)
+        later = np.vstack([steps["state"], np.full((horizon, len(spans)), np.nan, np.float32)])[frames + horizon // 2]
+        arrays = {
+            "episode": np.full(len(frames), demonstration.index),
+            "state": steps["state"][frames],
+            "moved": later - steps["state"][frames],
+            "actions": steps["actions"][ahead],
+            "gripper_and_done": steps["gripper_and_done"][ahead],
+            "weights": np.ones(ahead.shape, np.float32),
+        }
+        yield EpisodeSamples(demonstration, tuple(frames.tolist()), arrays, are_chunks=True)
+
+
+def first_motion(states: np.ndarray, spans: np.ndarray) -> int:
+    """The frame at which a robot has left its start, given how far each value ranges in all the demonstrations. A
+    policy that learned from the wait before it would wait for ever."""
+    scale = np.maximum(spans, _QUIET * spans.max() + 1e-9)  # a value that hardly varies holds only noise
+    return int((np.abs(states - states[0]) > _MOVED * scale).any(axis=1).argmax())

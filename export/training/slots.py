@@ -9,9 +9,10 @@ from ocr_rt.episodes.footage import Footage
 from ocr_rt.observation import Frame
 from ocr_rt.perception.describe import Describer
 from ocr_rt.perception.image import Image, Window
-from ocr_rt.perception.slots import WHERE, where_of
+from ocr_rt.perception.slots import SKEW, WHERE, where_and_skew
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan
+from ocr_rt.policy.memory import Memory
 from ocr_rt.storage.cache import cached_arrays
 from ocr_rt.storage.checksums import fingerprint
 
@@ -29,10 +30,16 @@ class SlotEncoder:
 
     def __call__(self, samples: EpisodeSamples) -> Arrays:
         """where (T, V, k, 10). If it describes, also vectors (T, V, k + 1, D); and `cropped`, for some frames the
-        vectors of a random window. A where is never cropped: a policy aims by it."""
+        vectors of a random window. A where is never cropped: a policy aims by it. Chunks also get the skew
+        (T, V, k, 4), and what is remembered at each frame."""
         cameras, videos = self._plan.manifest.perception.cameras, samples.demonstration.episode.views.values()
         views = [self._view(camera, video, samples.frames) for camera, video in zip(cameras, videos, strict=True)]
-        return {name: np.stack([view[name] for view in views], axis=1) for name in views[0]}
+        slots = {name: np.stack([view[name] for view in views], axis=1) for name in views[0]}
+        if samples.are_chunks:
+            times = np.array(samples.frames) / samples.demonstration.fps
+            return slots | remembered(times, slots["where"], slots["skew"], samples.arrays["state"])
+        del slots["skew"]
+        return slots
 
     @cached_property
     def _describer(self) -> Describer:
@@ -48,19 +55,30 @@ class SlotEncoder:
             rows = [self._row(camera, frame, random) for frame in video.frames_at(frames)]
             return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
-        made_by = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE
+        made_by = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE, SKEW
         return cached_arrays("slots", fingerprint(made_by, self._describes, self._crop, video.checksum, frames), encode)
 
     def _row(self, camera: str, frame: Frame, random: np.random.Generator) -> Arrays:
+        objects = len(self._plan.manifest.perception.objects)
         if not self._describes:
-            labels = self._pipeline.locate(frame.rgb, camera)
-            return {"where": where_of(labels, len(self._plan.manifest.perception.objects))}
+            where, skew = where_and_skew(self._pipeline.locate(frame.rgb, camera), objects)
+            return {"where": where, "skew": skew}
         slots = self._pipeline.encode(frame.rgb, time=frame.time, camera=camera)
+        where, skew = where_and_skew(slots.labels, objects)
         cropped = slots
         if self._crop and random.random() < _CROPPED:
             window = random_window(random, *frame.rgb.shape[1::-1])
             cropped = self._describer.slots(slots.names, frame.rgb, slots.labels, 0, window)
-        return {"vectors": slots.vectors, "where": slots.where, "cropped": cropped.vectors}
+        return {"vectors": slots.vectors, "where": where, "skew": skew, "cropped": cropped.vectors}
+
+
+def remembered(times: np.ndarray, wheres: np.ndarray, skews: np.ndarray, states: np.ndarray) -> Arrays:
+    """What a policy that looked at each of these frames would have recalled there."""
+    memory, rows = Memory(*wheres.shape[1:3]), []
+    for time, where, skew, state in zip(times.tolist(), wheres, skews, states, strict=True):
+        rows.append(memory.recall(time, state))
+        memory.add(time, where, skew, state)
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
 def random_window(random: np.random.Generator, width: int, height: int) -> Window:

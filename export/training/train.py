@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ocr_rt.engines.graphs import Files, graph_file
-from ocr_rt.errors import SourceError, UsageError, choose
+from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, updating
-from ocr_rt.policy.action_space import ACTION_SPACES, ActionSpace, open_action_space
+from ocr_rt.policy.action_space import ActionSpace
 from ocr_rt.policy.instructions import INSTRUCTIONS, same_words
 from ocr_rt.policy.spec import PolicySpec
 from ocr_rt.storage.arrays import pack_array
@@ -21,19 +21,20 @@ from ocr_rt.terminal.output import progress, say
 from ..models.action_scale import ActionForm
 from ..models.policy import PolicyNetwork
 from ..models.text import encode_text
-from .curves import draw_curves
+from .curves import draw_training
 from .demonstrations import Demonstrations, read_demonstrations
-from .fit import STEPS, Recipe, export_policy, fit, mean_error, predict
+from .fit import Recipe, export_policy, fit, mean_error, predict
 from .options import TrainOptions
-from .ranges import action_space_spec
 from .samples import PERSONS_KEYFRAMES, Arrays, EpisodeSamples, join, sample_episodes
 from .slots import SlotEncoder
 from .statistics import statistics_of, views_of, visibility
+from .targets import choose_targets
 
 MAX_INSTRUCTIONS = 1000
 PRE_GRASP = 0.08  # m
 _HOLD_BACK_EVERY = 10  # episodes
-_PERSONS_RATE_HZ = 30.0  # a phone can film faster than a robot's camera
+_MOST_LOCATED, _MOST_DESCRIBED = 30_000, 4000  # frames that steps are learned from
+_RENEWAL = 0.1  # s, or a sixth of a chunk if that is less
 
 Encode = Callable[[EpisodeSamples], Arrays]  # gives what a policy observes in each sample
 
@@ -69,10 +70,11 @@ def train(paths: Sequence[Path], engine: Path, options: TrainOptions) -> None:
 
 def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, options: TrainOptions) -> Trained:
     perception, of_a_person = plan.manifest.perception, demonstrations.of_a_person
-    targets, space = _choose_actions(options.actions, demonstrations)
+    targets, space = choose_targets(options.actions, demonstrations)
     if options.inputs == "points" and not space.begins_with_position:
         raise UsageError("--inputs points needs the tool's poses as its actions: keyframes or steps.")
-    episodes = sample_episodes(demonstrations, targets, space)
+    most = _MOST_LOCATED if options.appearance == "none" else _MOST_DESCRIBED
+    episodes = sample_episodes(demonstrations, targets, space, most)
     instructions = _Instructions.of(episodes, options.what or perception.what)
     parts = _encode_all(episodes, encode, instructions, perception.objects)
 
@@ -81,7 +83,7 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
     held_back = join([parts[index] for index in held]) if held else None
     head = options.head or ("diffusion" if of_a_person else "attention")
     form = ActionForm(is_keyframes=targets != "steps", origin=space.origin())
-    fitted = fit(Recipe(head, form, space.error, options.steps or STEPS, options.seed, of_a_person), data, held_back)
+    fitted = fit(Recipe(head, form, space.error, options.steps, options.seed, of_a_person), data, held_back)
 
     error, baseline = _errors(fitted.network, held_back or data, space)
     if held_back:
@@ -94,6 +96,7 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
         actions="keyframes" if form.is_keyframes else "steps",
         action_space=space.spec,
         rate_hz=space.rate_hz,
+        renewal=_renewal(data, space.rate_hz),
         episodes=len(parts) - len(held),
         held_back_error=float(f"{error:.3g}") if held_back else None,
         beats_standing_still=error < baseline,
@@ -107,7 +110,15 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
     files = {graph_file("policy"): export_policy(fitted.network, data), **instructions.files}
     if not of_a_person:
         files |= views_of(episodes, perception.cameras)
-    return Trained(_replace_policy(plan, policy, files, demonstrations), draw_curves(fitted.history, space.unit))
+    picture = draw_training(fitted.history, space, episodes, form.is_keyframes)
+    return Trained(_replace_policy(plan, policy, files, demonstrations), picture)
+
+
+def _renewal(data: Arrays, rate_hz: float) -> float | None:
+    """Seconds from one chunk to the next: a whole number of steps. Only a policy with a memory is asked so often."""
+    if "last_seen" not in data:
+        return None
+    return max(1, min(round(_RENEWAL * rate_hz), data["actions"].shape[1] // 6)) / rate_hz
 
 
 def validation_indices(episodes: int) -> range:
@@ -128,29 +139,6 @@ def _encoder(plan: Plan, pipeline: Pipeline, demonstrations: Demonstrations, opt
     if describes:
         pipeline.load_describer()
     return SlotEncoder(plan, pipeline, describes, options.crop)
-
-
-def _choose_actions(wanted: str | None, demonstrations: Demonstrations) -> tuple[str, ActionSpace[Any]]:
-    """What `sample_episodes` is to aim at, and in which action space. An action space's name stands for steps in it."""
-    rate_hz, conventions = demonstrations.fps, demonstrations.conventions
-    if demonstrations.of_a_person:
-        wanted = choose("For a person's demonstrations, --actions", wanted or "two-step", (*PERSONS_KEYFRAMES, "steps"))
-        rate_hz = rate_hz if wanted == "steps" else min(rate_hz, _PERSONS_RATE_HZ)
-    elif wanted:
-        choose("--actions", wanted, ["keyframes", "steps", *ACTION_SPACES.names()])
-    elif not demonstrations.has_poses:
-        wanted = "native"
-    else:
-        wanted = "joints" if conventions and conventions.is_of_joints else "keyframes"
-
-    if wanted in ACTION_SPACES:
-        kind, targets = wanted, "steps"
-    else:
-        kind, targets = "native" if wanted == "steps" and not demonstrations.has_poses else "cartesian", wanted
-    reads_poses = ACTION_SPACES.load(kind, "--actions").Space.reads_poses
-    if reads_poses and not demonstrations.has_poses:
-        raise UsageError(f"--actions {wanted} needs to know what the data's numbers mean. Give --declare, or neither.")
-    return targets, open_action_space(action_space_spec(kind, reads_poses, demonstrations), rate_hz)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from .models.describer import find_describer
 from .pretrained_graphs import describer_graph
 
 WHAT = "clip-rn50"
+METAWORLD = "metaworld:"  # and the name of one of its tasks
 
 
 def demo_plan(task: str, from_scratch: bool) -> Plan:
@@ -24,12 +25,16 @@ def demo_plan(task: str, from_scratch: bool) -> Plan:
 
 
 def _from_scratch(task: str) -> Plan:
-    from .demo_lessons import learn_from_a_person, learn_from_the_expert
+    from .demo_lessons import learn_from_a_person, learn_from_the_expert, learn_in_metaworld
 
     with TemporaryDirectory() as folder:
         draft = Path(folder) / "a.plan"
-        learn = learn_from_a_person if task == HUMAN_TASK else learn_from_the_expert
-        learn(task, draft, WHAT)
+        if task.startswith(METAWORLD):
+            learn_in_metaworld(task, draft, WHAT)
+        elif task == HUMAN_TASK:
+            learn_from_a_person(task, draft, WHAT)
+        else:
+            learn_from_the_expert(task, draft, WHAT)
         plan = read_plan(draft)
         return Plan(plan.manifest.model_copy(update={"made_by_demo": True}), dict(plan.files))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ocr_rt.control.environment import DEMONSTRATION, RunOptions
-from ocr_rt.environments import record
+from ocr_rt.environments import find_kind, record
 from ocr_rt.environments.demonstrations import RATE_HZ
 from ocr_rt.episodes.pictures import files_in
 from ocr_rt.episodes.video import COLOUR, write_video
@@ -26,7 +26,8 @@ from .teaching.teach import TeachOptions, teach
 from .training.options import TrainOptions
 from .training.train import train
 
-DEMONSTRATIONS, FILMS = 100, 50
+DEMONSTRATIONS, FILMS, METAWORLD_DEMONSTRATIONS = 100, 50, 25
+FEW_LABELS, FEW_STEPS = 60, 400  # teach a plain scene in small frames
 _TAUGHT_FILMS, _ROBOT_VIDEOS = 12, 8
 _IN_SIGHT = 400  # pixels
 
@@ -35,10 +36,19 @@ def learn_from_the_expert(task: str, draft: Path, what: str) -> None:
     with closing(World(task, with_depth=True)) as world:
         world.reset(DEMONSTRATION, seed=0, episode=0)
         objects, folder = point_at_objects(world), _folder(task, world.rig, world.camera.newest().rgb)
-    options = RunOptions(robot="sim", task=task, episodes=0)
-    record(folder, replace(options, episodes=max(0, DEMONSTRATIONS - record(folder, options))))
+    _record_up_to(DEMONSTRATIONS, folder, RunOptions(robot="sim", task=task))
     teach([folder], draft, TeachOptions(objects, what=what, contact_sheet=False))
     train([folder], draft, TrainOptions())
+
+
+def learn_in_metaworld(robot: str, draft: Path, what: str) -> None:
+    """Its objects have one look each, so the policy reads none."""
+    options = RunOptions(robot)
+    objects = find_kind(robot).point_at_objects(options.which)
+    folder = cache_folder("demonstrations") / f"{options.which}.{fingerprint(objects)}"
+    _record_up_to(METAWORLD_DEMONSTRATIONS, folder, options)
+    teach([folder], draft, TeachOptions(objects, what=what, labels=FEW_LABELS, steps=FEW_STEPS, contact_sheet=False))
+    train([folder], draft, TrainOptions(appearance="none"))
 
 
 def learn_from_a_person(task: str, draft: Path, what: str) -> None:
@@ -64,6 +74,11 @@ def learn_from_a_person(task: str, draft: Path, what: str) -> None:
                 box = measure(truth[int(episode)], len(WORDS))[0][list(WORDS).index(name)]
                 fixes.append(f"{name}={','.join(map(str, box))}@{episode}:{frame}")
     train([films], draft, TrainOptions())
+
+
+def _record_up_to(episodes: int, folder: Path, options: RunOptions) -> None:
+    held = record(folder, replace(options, episodes=0))
+    record(folder, replace(options, episodes=max(0, episodes - held)))
 
 
 def _folder(task: str, setting: object, first_frame: np.ndarray) -> Path:

@@ -46,7 +46,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 @app.command()
 def demo(
-    task: Task = "rubbish-in-bin",
+    task: Annotated[str, Option(help="A task of our simulator, or metaworld:TASK-v3.")] = "rubbish-in-bin",
     folder: Annotated[Path, Option("--dir", help="Where the plan and the video go.")] = Path(),
     from_scratch: Annotated[bool, Option("--from-scratch", help="Record, teach and train first.")] = False,
     episodes: Episodes = 3,

@@ -1,12 +1,13 @@
 """`ocr-rt demo`: the whole chain in simulation."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ocr_rt.commands.run import Outputs, run
 from ocr_rt.control.environment import RunOptions
 from ocr_rt.episodes.video import is_our_video
 from ocr_rt.errors import PlanError, choose
-from ocr_rt.export.demo import WHAT, demo_plan
+from ocr_rt.export.demo import METAWORLD, WHAT, demo_plan
 from ocr_rt.plan.archive import editing
 from ocr_rt.sim.tasks import TASKS
 from ocr_rt.terminal.output import say
@@ -15,7 +16,10 @@ _NOT_OURS = "was not made by the demo, which replaces only its own. Choose anoth
 
 
 def demo(folder: Path, options: RunOptions, from_scratch: bool, report: Path | None = None, view: bool = False) -> None:
-    choose("--task", options.task, TASKS)
+    if options.task.startswith(METAWORLD):
+        options = replace(options, robot=options.task)
+    else:
+        choose("--task", options.task, [*TASKS, f"{METAWORLD}TASK-v3"])
     folder.mkdir(parents=True, exist_ok=True)
     plan, video = folder / "sam_liv.plan", folder / "sam_liv.mp4"
     if video.exists() and not is_our_video(video):

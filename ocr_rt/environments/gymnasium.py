@@ -26,6 +26,10 @@ _MOST_STEPS = 2000  # in an episode of an environment that has no limit of its o
 Key = tuple[str, ...]  # into nested dicts
 
 
+def layout_seed(stream: int, seed: int, episode: int) -> int:
+    return int(np.random.SeedSequence([stream, seed, episode]).generate_state(1)[0])
+
+
 class Simulation:
     """The environment as the loop's robot and clock. It ends an episode at its first success."""
 
@@ -40,8 +44,7 @@ class Simulation:
         self._action: np.ndarray | None = None
 
     def reset(self, stream: int, seed: int, episode: int) -> None:
-        (layout,) = np.random.SeedSequence([stream, seed, episode]).generate_state(1)
-        self.observation, _ = self.env.reset(seed=int(layout))
+        self.observation, _ = self.env.reset(seed=layout_seed(stream, seed, episode))
         self.succeeded, self.is_over, self._steps, self._action = None, False, 0, None
 
     def start(self, recover: bool = False) -> None:

@@ -10,6 +10,7 @@ from lab_arm import GOAL, NAMES, STEP
 from scipy.stats import binomtest
 from support import LAB_ARM, record, run
 
+from bench.policies import replay
 from ocr_rt.control.environment import RunOptions
 from ocr_rt.control.report import wilson_interval
 from ocr_rt.environments import find_kind
@@ -36,6 +37,10 @@ def test_a_policy_is_scored_by_the_environment_and_filmed(lab_plan, tmp_path):
     assert read_plan(lab_plan).manifest.policy.action_space.names.action == NAMES
     with av.open(tmp_path / "run.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) >= 2 * 8
+
+
+def test_a_blind_replay_does_a_task_whose_goal_never_moves(lab_demos):
+    assert replay.successes(lab_demos, RunOptions(LAB_ARM, episodes=3)) == 3
 
 
 def test_the_same_seed_gives_the_same_run(lab_plan, tmp_path):
@@ -99,3 +104,10 @@ def test_meta_world_shows_only_pixels_and_the_hand_and_its_expert_succeeds(tmp_p
     (episode,) = open_source(tmp_path / "demos").episodes.values()
     states, actions = episode.columns()["observation.state"], episode.columns()["action"]
     assert states.shape[1] == actions.shape[1] == 4 and np.abs(actions).max() == 1 and 50 < len(states) < 150
+
+
+@needs_metaworld
+def test_the_demo_points_at_the_drawer_as_the_manual_does():
+    drawer, goal = find_kind("metaworld").point_at_objects("drawer-open-v3")
+    np.testing.assert_allclose(np.array(drawer.partition("=")[2].split(","), int), [148, 99, 202, 149], atol=6)
+    assert goal.startswith("goal=")

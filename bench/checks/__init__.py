@@ -62,6 +62,12 @@ class Bench:
         self._run(arguments)
         return time.monotonic() - began
 
+    def seconds_once(self, name: str, *arguments: object) -> float:
+        """The time is kept under `name`, and the command is then not run again."""
+        if not (path := self.folder / f"{name}.seconds").exists():
+            write_bytes(path, str(self.seconds(*arguments)).encode())
+        return float(path.read_text())
+
     def printed(self, name: str, *arguments: object) -> Any:
         """The JSON that a command prints, which is kept under `name` for other checks."""
         if not (path := self.folder / f"{name}.json").exists():

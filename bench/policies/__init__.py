@@ -1,0 +1,1 @@
+"""`python -m bench.policies`: success and training time on benchmarks that others wrote."""

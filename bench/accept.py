@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
-from ocr_rt import cli
 from ocr_rt.errors import choose
 from ocr_rt.storage.files import write_bytes
+from ocr_rt.terminal.program import main_of
 
-from .checks import Bench, arm, data, newcomer, person, policies, real, simulated
+from .checks import Bench, arm, data, environments, newcomer, person, policies, real, simulated
 
 
 def accept(
@@ -23,7 +23,7 @@ def accept(
     """Check the figures that take too long for the tests."""
     checks = simulated.checks(Bench(results / "simulated"))
     plan = results / "simulated/shipped/sam_liv.plan"  # which the check `demo` leaves
-    for group in arm, policies, data, newcomer:
+    for group in arm, policies, data, environments, newcomer:
         checks |= group.checks(Bench(results / group.__name__.rpartition(".")[2]), plan)
     checks |= person.checks(Bench(results / "person"))
     if clip and other:
@@ -42,4 +42,4 @@ def accept(
 
 
 if __name__ == "__main__":
-    cli.main_of(accept)
+    main_of(accept)

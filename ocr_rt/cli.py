@@ -75,6 +75,7 @@ def record(
     rate: Annotated[float | None, Option(help="Frames a second. Default: 10, or an environment's.")] = None,
     seed: Seed = 0,
     clumsy: Annotated[bool, Option("--clumsy", help="In simulation: pause, overshoot, regrasp and lag.")] = False,
+    fluent: Annotated[bool, Option("--fluent", help="In simulation: curve, and never pause.")] = False,
     yes: Yes = False,
 ) -> None:
     """Record demonstrations."""
@@ -94,6 +95,7 @@ def record(
         task=task,
         control=control,
         clumsy=clumsy,
+        fluent=fluent,
     )
     say(f"{output} holds {record(output, options)} episodes.")
 

@@ -22,6 +22,7 @@ _ONLY_FOR = {
     "dry_run": "--robot franka:HOST",
     "disturb": "--robot sim",
     "clumsy": "--robot sim",
+    "fluent": "--robot sim",
     "cameras": "a robot whose cameras can be chosen",
 }
 
@@ -41,13 +42,16 @@ class RunOptions:
     yes: bool = False  # skips the question before the first motion
     disturb: bool = False
     with_depth: bool = False
-    task: str = "rubbish-in-bin"  # these three are for recording
+    task: str = "rubbish-in-bin"  # these four are for recording
     control: str = "keyboard"
     clumsy: bool = False
+    fluent: bool = False
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None and not 0 < self.rate_hz <= MAX_RATE_HZ:
             raise UsageError(f"--rate {self.rate_hz:g} must be above 0 and at most {MAX_RATE_HZ} Hz.")
+        if self.clumsy and self.fluent:
+            raise UsageError("Give --clumsy or --fluent, and not both.")
 
     @property
     def which(self) -> str:

@@ -10,6 +10,7 @@ from ocr_rt.control.loop import Loop, Tick
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Observation
 from ocr_rt.policy.waypoints import Waypoint, Waypoints
+from ocr_rt.sim.fluent_expert import FluentExpert
 from ocr_rt.sim.world import World
 
 LAG = 0.1  # s, of a clumsy demonstration's camera
@@ -70,10 +71,13 @@ def demonstrate(
     rate_hz: float,
     clumsy: bool,
     watch: Callable[[Tick], None] | None = None,
+    fluent: bool = False,
 ) -> list[Tick]:
     """The ticks of a success; none for a failure."""
     world.reset(DEMONSTRATION, seed, layout, instruction=instruction)
-    script, ticks = clumsy_script(world, np.random.default_rng([seed, layout])) if clumsy else None, list[Tick]()
+    random, ticks = np.random.default_rng([seed, layout]), list[Tick]()
+    script = clumsy_script(world, random) if clumsy else None
+    expert = FluentExpert(world, 1 / rate_hz, random) if fluent else Expert(world, script)
 
     def keep(tick: Tick) -> None:
         ticks.append(tick)
@@ -81,7 +85,7 @@ def demonstrate(
             watch(tick)
 
     Loop(world.cameras, world.robot, world, rate_hz, instruction=world.task.instruction).run(
-        Expert(world, script), keep, world.task.time_limit
+        expert, keep, world.task.time_limit
     )
     if not world.score():
         return []

@@ -62,7 +62,7 @@ def open_environment(stack: ExitStack, options: RunOptions, plan: Plan, with_rob
 
 def record(folder: Path, options: RunOptions) -> int:
     """By the scripted expert; or, for a person's task, by a simulated hand."""
-    options.take_only("cameras", "clumsy")
+    options.take_only("cameras", "clumsy", "fluent")
     _require_simulated_cameras(options)
     with needs_extra("sim"):
         from ocr_rt.sim.expert import demonstrate
@@ -75,7 +75,9 @@ def record(folder: Path, options: RunOptions) -> int:
     with closing(_world(options.task, views, with_depth=True)) as world:
 
         def attempt(layout: int) -> list[Tick]:
-            return demonstrate(world, options.seed, layout, options.instruction, rate_hz, options.clumsy)
+            return demonstrate(
+                world, options.seed, layout, options.instruction, rate_hz, options.clumsy, fluent=options.fluent
+            )
 
         setup = SimEnvironment(world, {view: view for view in views}, options, None).recording_setup(rate_hz)
         return record_successes(folder, setup, options.episodes, attempt)

@@ -10,7 +10,7 @@ from lab_arm import GOAL, NAMES, STEP
 from scipy.stats import binomtest
 from support import LAB_ARM, record, run
 
-from bench.policies import replay
+from bench.policies import peers
 from ocr_rt.control.environment import RunOptions
 from ocr_rt.control.report import wilson_interval
 from ocr_rt.environments import find_kind
@@ -40,7 +40,7 @@ def test_a_policy_is_scored_by_the_environment_and_filmed(lab_plan, tmp_path):
 
 
 def test_a_blind_replay_does_a_task_whose_goal_never_moves(lab_demos):
-    assert replay.successes(lab_demos, RunOptions(LAB_ARM, episodes=3)) == 3
+    assert peers.successes(peers.blind_replay(lab_demos), RunOptions(LAB_ARM, episodes=3)) == 3
 
 
 def test_the_same_seed_gives_the_same_run(lab_plan, tmp_path):

@@ -27,10 +27,13 @@ def at_most(what: str, value: float, limit: float) -> Row:
     return value <= limit, f"{what} {value:.4g}, of at most {limit:.4g}"
 
 
-def borrowing_venv(folder: Path, *installs: Sequence[object]) -> Path:
-    """The Python of a new environment that falls back on this one's packages, which are too large to install twice."""
+def borrowing_venv(folder: Path, *installs: Sequence[object], with_checkout: bool = False) -> Path:
+    """The Python of a new environment that falls back on this one's packages, which are too large to install twice.
+    An editable install is borrowed only `with_checkout`."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    (next(folder.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    ours = sysconfig.get_path("purelib")
+    line = f"import site; site.addsitedir({ours!r})" if with_checkout else ours
+    (next(folder.glob("lib/*/site-packages")) / "ours.pth").write_text(line)
     for words in installs:
         subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", *map(str, words)], check=True)
     return folder / "bin/python"
@@ -41,6 +44,7 @@ class Bench:
     """A folder with a cache of its own, so that no timed command gains from work done in another."""
 
     folder: Path
+    python: Path = Path(sys.executable)
 
     def __truediv__(self, name: str) -> "Bench":
         return Bench(self.folder / name)
@@ -83,5 +87,5 @@ class Bench:
 
     def _run(self, arguments: tuple[object, ...]) -> bytes:
         self.folder.mkdir(parents=True, exist_ok=True)
-        command = sys.executable, "-m", *map(str, arguments)
+        command = self.python, "-m", *map(str, arguments)
         return subprocess.run(command, check=True, env=self.environment, stdout=subprocess.PIPE).stdout

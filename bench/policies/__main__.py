@@ -1,6 +1,8 @@
 """Each task goes through the commands that users type, with the same options. A step that is done is not run again."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,32 +14,57 @@ from ocr_rt.export.demo import WHAT
 from ocr_rt.export.demo_lessons import FEW_LABELS, FEW_STEPS
 from ocr_rt.terminal.program import main_of
 
-from ..checks import Bench
+from ..checks import Bench, borrowing_venv
 from ..table import table
 from .tasks import CORTEXBENCH, MetaWorld, PushT, Task
 
+_LEROBOT = ["--no-deps", "lerobot==0.7.1"], ["draccus", "einops", "termcolor", "requests"]  # beside our torch
+_PEERS_TIME = 3  # times our `teach` and `train`
 
-def measure(task: Task, bench: Bench, seed: int) -> dict[str, float]:
+
+def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str], changed: bool) -> dict[str, float]:
     demonstrations, plan = task.demonstrations(bench), bench.folder / "task.plan"
     objects = [f"--object={each}" for each in task.objects(demonstrations)]
     teaching = "teach", demonstrations, "-o", plan, "--what", WHAT, "--labels", FEW_LABELS, "--steps", FEW_STEPS
     teach_seconds = bench.seconds_once("teach", "ocr_rt", *teaching, *objects)
     training = "train", demonstrations, "--engine", plan, "--appearance", "none"
     train_seconds = bench.seconds_once("train", "ocr_rt", *training)
+    row = {"teach s": teach_seconds, "train s": train_seconds, "of": task.episodes}
 
-    layouts = "--robot", task.robot, "--episodes", task.episodes, "--seed", seed
-    return {
-        "successes": bench.report(f"run {seed}", "--engine", plan, *layouts)["successes"],
-        "blind replay": bench.printed(f"replay {seed}", "bench.policies.replay", demonstrations, *layouts),
-        "of": task.episodes,
-        "teach s": teach_seconds,
-        "train s": train_seconds,
-    }
+    scenes = {"": task.robot}
+    if changed and isinstance(task, MetaWorld):
+        scenes[", changed"] = task.changed_robot
+    for scene, robot in scenes.items():
+        layouts = "--robot", robot, "--episodes", task.episodes, "--seed", seed
+        row[f"ocr-rt{scene}"] = bench.report(f"run {seed}{scene}", "--engine", plan, *layouts)["successes"]
+        for peer in peers if scene else ["replay", *peers]:
+            budget = (
+                "--seconds",
+                _PEERS_TIME * (teach_seconds + train_seconds),
+                "--weights",
+                bench.folder / f"{peer}.pt",
+            )
+            command = "bench.policies.peers", peer, demonstrations, *layouts, *budget
+            row[f"{peer}{scene}"] = _bench_of(peer, bench).printed(f"{peer} {seed}{scene}", *command)
+    return row
+
+
+def _bench_of(peer: str, bench: Bench) -> Bench:
+    """LeRobot has an environment of its own, for all tasks."""
+    if peer != "act":
+        return bench
+    folder = bench.folder.parent.absolute() / "lerobot"
+    if not (folder / "installed").exists():
+        borrowing_venv(folder, *_LEROBOT, with_checkout=True)
+        (folder / "installed").touch()
+    return replace(bench, python=folder / "bin/python")
 
 
 def policies(
     only: Annotated[list[str] | None, Option(help="pusht or a Meta-World task, in place of all.")] = None,
     pusht: Annotated[Path | None, Option(help="PushT's demonstrations, as an .npz.")] = None,
+    peers: Annotated[list[str] | None, Option("--peer", help="act or cnn, beside the blind replay.")] = None,
+    changed: Annotated[bool, Option(help="Also with another table, other light and strange objects.")] = False,
     seed: cli.Seed = 11,
     results: Annotated[Path, Option(help="Where results are kept. Delete it to start again.")] = Path("results"),
     as_json: cli.Json = False,
@@ -51,7 +78,7 @@ def policies(
             task = PushT(pusht)
         else:
             raise UsageError("PushT needs its demonstrations: give --pusht FILE.")
-        rows[name] = measure(task, Bench(results / "public" / name), seed)
+        rows[name] = measure(task, Bench(results / "public" / name), seed, peers or (), changed)
     print(json.dumps(rows, indent=2) if as_json else table(rows))
 
 

@@ -1,46 +1,66 @@
-"""A blind replay: what a task gives to a robot that repeats a demonstration without looking."""
+"""What our policy is set beside, on the layouts that `run` has for the same seed."""
 
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+import numpy as np
+from typer import Argument, Option
 
 from ocr_rt import cli
 from ocr_rt.control.environment import RunOptions
 from ocr_rt.environments import find_kind
 from ocr_rt.episodes.source import open_source
+from ocr_rt.errors import choose
 from ocr_rt.policy.columns import ACTION
 from ocr_rt.terminal.program import main_of
 
+Look = Callable[[], tuple[np.ndarray, np.ndarray]]  # gives the picture and the robot's state
+Peer = Callable[[Look], Iterator[np.ndarray]]  # gives one episode's actions
 
-def successes(demonstrations: Path, options: RunOptions) -> int:
-    """On the layouts that `run` has for that seed. The demonstrations take turns, and each is played to its end."""
-    recorded = [episode.columns()[ACTION] for episode in open_source(demonstrations).episodes.values()]
+
+def blind_replay(demonstrations: Path) -> Peer:
+    """The demonstrations take turns, and each is played to its end without a look."""
+    recorded = cycle([episode.columns()[ACTION] for episode in open_source(demonstrations).episodes.values()])
+    return lambda look: iter(next(recorded))
+
+
+def successes(peer: Peer, options: RunOptions) -> int:
     count = 0
     with ExitStack() as stack:
         environment = find_kind(options.robot).open_environment(stack, options, None)
-        simulation = environment.simulation
+        simulation, (camera,) = environment.simulation, environment.cameras.values()
         for episode in range(options.episodes):
-            environment.begin(episode)
-            for action in recorded[episode % len(recorded)]:
+            seconds = environment.begin(episode).seconds
+            for action in peer(lambda: (camera.newest().rgb, simulation.state())):
                 simulation.command(action, lifetime=0)
                 simulation.sleep_until(0)
-                if simulation.is_over:
+                if simulation.is_over or simulation.now() >= seconds:
                     break
             count += bool(environment.verdict())
     return count
 
 
-def replay(
+def score(
+    kind: Annotated[str, Argument(help="replay, cnn or act.")],
     demonstrations: Path,
     robot: Annotated[str, Option(help="metaworld:TASK or gym:ID.")],
     episodes: cli.Episodes = 50,
     seed: cli.Seed = 0,
+    seconds: Annotated[float, Option(help="That it trains for.")] = 600,
+    weights: Annotated[Path, Option(help="Where it is kept; it is not trained again.")] = Path("peer.pt"),
 ) -> None:
-    """Print how many episodes a blind replay of the demonstrations succeeds in."""
-    print(successes(demonstrations, RunOptions(robot, episodes=episodes, seed=seed)))
+    """Train a peer on the demonstrations, and print how many episodes it succeeds in."""
+    if choose("KIND", kind, ["replay", "cnn", "act"]) == "replay":
+        peer = blind_replay(demonstrations)
+    else:
+        from .pixel_training import trained  # torch
+
+        peer = trained(kind, demonstrations, seconds, weights)
+    print(successes(peer, RunOptions(robot, episodes=episodes, seed=seed)))
 
 
 if __name__ == "__main__":
-    main_of(replay)
+    main_of(score)

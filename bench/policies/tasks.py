@@ -47,6 +47,10 @@ class MetaWorld:
     def robot(self) -> str:
         return f"metaworld:{self.name}-v3"
 
+    @property
+    def changed_robot(self) -> str:
+        return f"gym:bench.policies.changed_scene:Changed-v0,task={self.name}-v3"
+
     def demonstrations(self, bench: Bench) -> Path:
         return bench.recorded("demos", "--robot", self.robot, "--episodes", METAWORLD_DEMONSTRATIONS)
 

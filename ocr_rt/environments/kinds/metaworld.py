@@ -96,11 +96,11 @@ class PixelTask(gymnasium.Env):
         self._env.seed(seed)
         self._truth, info = self._env.reset()
         mujoco.mj_forward(self.model, self.data)  # or the first frame would show the last layout
-        return self._observe(), info
+        return self.observe(), info
 
     def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._truth, reward, terminated, truncated, info = self._env.step(action)
-        return self._observe(), reward, terminated, truncated, info
+        return self.observe(), reward, terminated, truncated, info
 
     def expert_action(self) -> np.ndarray:
         with warnings.catch_warnings():
@@ -126,10 +126,15 @@ class PixelTask(gymnasium.Env):
         self._renderer.close()
         self._env.close()
 
-    def _observe(self) -> dict[str, Any]:
+    def observe(self) -> dict[str, Any]:
         return {"pixels": {view: self._draw(view) for view in self._views}, "agent_pos": self._truth[:_HAND].copy()}
 
-    def _draw(self, view: str) -> np.ndarray:
+    def stage(self, view: str) -> mujoco.MjvScene:
+        """What is about to be drawn."""
         self._renderer.update_scene(self.data, view)
+        return self._renderer.scene
+
+    def _draw(self, view: str) -> np.ndarray:
+        self.stage(view)
         is_upside_down = self.data.camera(view).xmat[7] < -0.1  # the height of its y axis
         return np.rot90(self._renderer.render(), 2 if is_upside_down else 0)

@@ -1,6 +1,7 @@
 """Reading RLBench's demonstrations, without RLBench and without running their pickles."""
 
 import pickle
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -63,7 +64,8 @@ class _Unpickler(pickle.Unpickler):
         if (module, name) in (("numpy", "ndarray"), ("numpy", "dtype")):
             return getattr(np, name)
         makers = {"_reconstruct": np.zeros(0).__reduce__()[0], "scalar": np.float64(0).__reduce__()[0]}
-        if module in ("numpy.core.multiarray", "numpy._core.multiarray") and name in makers:
+        makers["_frombuffer"] = np.zeros(0).__reduce_ex__(5)[0]  # from Python 3.14 on
+        if re.fullmatch(r"numpy\._?core\.(multiarray|numeric)", module) and name in makers:
             return makers[name]
         raise pickle.UnpicklingError(f"it would call {module}.{name}")
 

@@ -23,7 +23,7 @@ class Episode:
 class Catalogue:
     kind: str
     cameras: Sequence[str]
-    total: int  # of episodes
+    total: int  # one past the last episode's index
     open: Callable[[int, Sequence[str]], Episode]  # with those cameras; FileNotFoundError if it is absent
     has_depth: bool = False
     setup: Setup | None = None  # of a recording
@@ -31,3 +31,4 @@ class Catalogue:
     filmed_task: str | None = None  # the simulated one, if the simulator was the phone
     of_a_person: bool = False  # whether it is from a depth camera alone, and so shows a hand and no robot
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each column's values, where it gives them
+    listed: Sequence[int] = ()  # the episodes' indices, where some may have been deleted

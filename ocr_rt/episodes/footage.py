@@ -1,8 +1,8 @@
 """One camera's frames in one episode, however they are stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +11,20 @@ import numpy as np
 
 from ocr_rt.errors import SourceError
 from ocr_rt.observation import MAX_SIDE, Frame
+from ocr_rt.storage.checksums import file_checksum, fingerprint
 
 T = TypeVar("T")
 
 THUMBNAIL = 80, 60
+
+
+@dataclass(frozen=True)
+class Depth:
+    """Stored apart from the colour frames."""
+
+    path: Path
+    meaning: object  # whatever else than that file decides its values
+    read: Callable[[Iterable[int]], Iterator[np.ndarray]] = field(compare=False)  # float32 (H, W), in metres
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Footage(ABC):
     height: int
     fps: float
     frames: int
+    depth: Depth | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -33,7 +44,9 @@ class Footage(ABC):
     @property
     def depth_checksum(self) -> str:
         """Of whatever `with_depth` reads that `checksum` leaves out."""
-        return ""
+        if self.depth is None or not self.depth.path.exists():
+            return ""
+        return fingerprint(file_checksum(self.depth.path), self.depth.meaning)
 
     @abstractmethod
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
@@ -41,7 +54,11 @@ class Footage(ABC):
 
     def with_depth(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Likewise with their depth, and with the lens and the pose that the file knows."""
-        raise SourceError(f"{self.path} holds no depth. Use a Record3D or RealSense recording, or `ocr-rt record`.")
+        if self.depth is None:
+            raise SourceError(f"{self.path} holds no depth. Use a Record3D or RealSense recording, or `ocr-rt record`.")
+        numbers = list(numbers)
+        pairs = zip(self.frames_at(numbers), self.depth.read(numbers), strict=True)
+        return (replace(frame, depth=depth) for frame, depth in pairs)
 
     def read(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
         """Their pixels alone, each uint8 (H, W, 3)."""

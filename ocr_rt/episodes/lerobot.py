@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ocr_rt.episodes import lerobot_depth
 from ocr_rt.episodes.catalogue import Catalogue, Episode
-from ocr_rt.episodes.footage import Footage
+from ocr_rt.episodes.footage import Depth, Footage
 from ocr_rt.episodes.pictures import Pictures
 from ocr_rt.episodes.recording import DEPTH_PATH, INFO, LATENCY, RAW_ACTION, SETUP, episode_file, read_setup
 from ocr_rt.episodes.video import Video
@@ -33,23 +34,32 @@ def lerobot(folder: Path) -> Catalogue:
         reader = _Reader(folder, {each.name: each.depth_scale for each in setup.rig.cameras} if setup else {})
     except (OSError, *_DAMAGE) as error:
         raise SourceError(f"{folder}'s LeRobot metadata cannot be read ({error!r}). Copy it again.") from error
-    has_depth = setup is not None and any(camera.depth_scale for camera in setup.rig.cameras)
+    has_depth = bool(reader.depth_keys or (setup and any(camera.depth_scale for camera in setup.rig.cameras)))
     kind = "recording" if setup else f"LeRobot {reader.info['codebase_version']} data set"
-    return Catalogue(kind, list(reader.keys), reader.total, reader.episode, has_depth, setup, names=reader.names)
+    # An episode of ours counts only once the total does: that is written last.
+    listed = range(reader.total) if setup else reader.listed
+    total = listed[-1] + 1 if listed else 0
+    return Catalogue(
+        kind, list(reader.keys), total, reader.episode, has_depth, setup, names=reader.names, listed=listed
+    )
 
 
 class _Reader:
     def __init__(self, folder: Path, depth_scales: Mapping[str, float | None]) -> None:
         self._depth_scales = depth_scales
         self._folder, self._open_video = folder, cache(Video.open)  # v3 packs many episodes into one file
+        self._timestamps_in = lru_cache(maxsize=2)(_timestamps)
         self.info = info = json.loads((folder / INFO).read_bytes())
         self._fps, self.total, version = float(info["fps"]), int(info["total_episodes"]), info["codebase_version"]
         if not version.startswith(("v2.", "v3.")):
             raise SourceError(f"{folder} is a LeRobot {version} data set. v2 and v3 can be read.")
         if not (self.total <= MAX_EPISODES and 0 < self._fps <= 1000):
             raise SourceError(f"{folder} claims {self.total} episodes at {self._fps:g} fps, which is past the limits.")
-        pictured = (key for key, feature in info["features"].items() if feature["dtype"] in ("video", "image"))
-        self.keys = {key.removeprefix(IMAGES): key for key in pictured}
+        pictured = {key: each for key, each in info["features"].items() if each["dtype"] in ("video", "image")}
+        depths = [key for key, feature in pictured.items() if lerobot_depth.is_depth(key, feature)]
+        colours = [key for key in pictured if key not in depths]
+        self.keys = {key.removeprefix(IMAGES): key for key in colours}
+        self.depth_keys = {of: key for key in depths if (of := lerobot_depth.camera_of(key, pictured[key], colours))}
         self.names = {
             _NAMES[key]: _flattened(each.get("names")) for key, each in info["features"].items() if key in _NAMES
         }
@@ -63,6 +73,10 @@ class _Reader:
             except pa.ArrowException:
                 continue  # its episodes are named when they are opened
         self._rows = {row["episode_index"]: row for row in rows}
+        # With fewer rows than the total, some have been lost, and are named as absent.
+        self.listed = sorted({*self._rows, *(range(self.total) if len(self._rows) < self.total else ())})
+        if not all(0 <= index < MAX_EPISODES for index in self.listed):
+            raise SourceError(f"{folder} lists episode {self.listed[-1]}, and they may run from 0 to {MAX_EPISODES}.")
 
     def episode(self, index: int, cameras: Sequence[str]) -> Episode:
         if index not in self._rows:
@@ -76,24 +90,53 @@ class _Reader:
             raise SourceError(f"Its metadata cannot be read ({error!r}).") from error
 
     def _footage(self, index: int, key: str, table: Path) -> Footage:
-        row = self._rows[index]
+        footage: Footage
         if self.info["features"][key]["dtype"] == "image":
-            return Pictures.open(
-                table, row["length"], partial(_pictures, table, index, key), self._fps, f"{index}{key}"
-            )
-        if not (path := self._path("video_path", f"videos/{key}", index, video_key=key)).exists():
+            load = partial(_pictures, table, index, key)
+            footage = Pictures.open(table, self._rows[index]["length"], load, self._fps, f"{index}{key}")
+        else:
+            footage = self._video(index, key, table)
+        return replace(footage, depth=self._depth(index, key, table))
+
+    def _depth(self, index: int, colour_key: str, table: Path) -> Depth | None:
+        if scale := self._depth_scales.get(camera := colour_key.removeprefix(IMAGES)):
+            return lerobot_depth.in_recording(episode_file(self._folder, DEPTH_PATH, index, camera), scale)
+        if not (key := self.depth_keys.get(colour_key)):
+            return None
+        if (feature := self.info["features"][key])["dtype"] == "image":
+            return lerobot_depth.in_pictures(table, index, partial(_pictures, table, index, key), feature)
+        try:
+            return lerobot_depth.in_video(self._video(index, key, table, may_be_depth=True), feature)
+        except FileNotFoundError:  # a download of the colour videos alone
+            return None
+
+    def _video(self, index: int, key: str, table: Path, may_be_depth: bool = False) -> Video:
+        """Each row has the frame at its timestamp, as in LeRobot."""
+        row, path = self._rows[index], self._path("video_path", f"videos/{key}", index, video_key=key)
+        if not path.exists():
             raise FileNotFoundError(path)
-        video, start = self._open_video(path), float(row.get(f"videos/{key}/from_timestamp", 0))
-        if (held := video.frames - round(start * self._fps)) < row["length"]:
-            raise SourceError(f"{path} has {max(held, 0)} frames for it, and its table {row['length']} rows.")
-        scale = self._depth_scales.get(camera := key.removeprefix(IMAGES))
-        depth = (episode_file(self._folder, DEPTH_PATH, index, camera), scale) if scale else None
-        return replace(video, start=start, frames=row["length"], fps=self._fps, depth=depth)
+        video = self._open_video(path, may_be_depth)
+        timestamps = self._timestamps_in(table).get(index)
+        if timestamps is None:
+            timestamps = np.arange(min(row["length"], video.frames + 1)) / self._fps
+        if not (np.diff(timestamps) >= 0).all():
+            raise SourceError(f"Its timestamps in {table} go backwards.")
+        start, end = float(row.get(f"videos/{key}/from_timestamp", 0)), row.get(f"videos/{key}/to_timestamp")
+        # The end is that of the last frame, or in some data sets its start.
+        if end is not None and (beyond := (start + timestamps > end + 0.5 / self._fps).sum()):
+            raise SourceError(f"{path} has no frame for {beyond} of its table's {len(timestamps)} rows.")
+        return video.at(start, timestamps, self._fps)
 
     def _path(self, template: str, kind: str, index: int, **more: str) -> Path:
-        numbers = {name: self._rows[index].get(f"{kind}/{name}") for name in ("chunk_index", "file_index")}
-        chunk = index // self.info.get("chunks_size", 1000)
-        relative = Path(self.info[template].format(episode_index=index, episode_chunk=chunk, **numbers, **more))
+        row, chunk = self._rows[index], index // self.info.get("chunks_size", 1000)
+        values = {"episode_index": index, "episode_chunk": chunk, "chunk_index": chunk, **more}
+        values |= {name: row[f"{kind}/{name}"] for name in ("chunk_index", "file_index") if f"{kind}/{name}" in row}
+        try:
+            relative = Path(self.info[template].format(**values))
+        except _DAMAGE as error:
+            raise SourceError(
+                f"The {template} {self.info.get(template)!r} in {INFO} cannot be filled in from {', '.join(values)}."
+            ) from error
         if relative.is_absolute() or ".." in relative.parts:
             raise SourceError(f"Its metadata names {relative}, which is outside the data set.")
         return self._folder / relative
@@ -104,6 +147,18 @@ def _flattened(names: object) -> list[str]:
     if isinstance(names, dict | list):
         return [name for part in (names.values() if isinstance(names, dict) else names) for name in _flattened(part)]
     return [names] if isinstance(names, str) else []
+
+
+def _timestamps(path: Path) -> dict[int, np.ndarray]:
+    """By episode. A table that cannot be read has none: its videos can still be taught from."""
+    try:
+        table = pq.ParquetFile(path).read(["episode_index", "timestamp"])
+        episodes, seconds = table["episode_index"].to_numpy(), table["timestamp"].to_numpy().astype(float)
+    except (OSError, *_DAMAGE):
+        return {}
+    order = np.argsort(episodes, kind="stable")
+    indices, starts = np.unique(episodes[order], return_index=True)
+    return dict(zip(indices.tolist(), np.split(seconds[order], starts[1:]), strict=False))
 
 
 def _rows_of(path: Path, index: int, columns: Sequence[str]) -> pa.Table:

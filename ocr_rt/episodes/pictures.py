@@ -16,7 +16,8 @@ from ocr_rt.errors import SourceError
 from ocr_rt.observation import Frame
 from ocr_rt.storage.checksums import checksum, fingerprint
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
+_DARKEST = 16  # of 255: a picture with no brighter value is black to the eye
 FPS = 30.0  # pictures state no rate
 
 Load = Callable[[Iterable[int]], Iterator[tuple[str, bytes]]]  # each picture's name and file
@@ -31,13 +32,16 @@ class Pictures(Footage):
     def open(cls, path: Path, frames: int, load: Load, fps: float = FPS, key: str = "") -> Pictures:
         if not frames:
             raise SourceError(f"{path} holds no picture.")
-        height, width = decode(*next(load([0]))).shape[:2]
+        first = next(load([0]))
+        height, width = decode(*first).shape[:2]
+        _require_opaque(*first)
         require_size(path, width, height)
         return cls(path, width, height, fps, frames, load, key)
 
     @classmethod
     def in_folder(cls, folder: Path, fps: float = FPS) -> Pictures:
-        files = files_in(folder, SUFFIXES)
+        """Or the one picture that it is."""
+        files = files_in(folder, SUFFIXES) if folder.is_dir() else [folder]
         return cls.open(folder, len(files), partial(_load_files, files), fps)
 
     @cached_property
@@ -71,7 +75,31 @@ def _load_files(files: Sequence[Path], numbers: Iterable[int]) -> Iterator[tuple
 
 
 def decode(name: str, data: bytes) -> np.ndarray:
-    rgb = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
-    if rgb is None:
+    """uint8 (H, W, 3), upright. Depth, masks and raw values are refused: they would come out black."""
+    stored = decode_values(name, data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    is_grey, is_deep = stored.ndim == 2, stored.dtype != np.uint8
+    if is_deep and (is_grey or stored.dtype != np.uint16):
+        raise _no_colour_frame(name, f"it holds {stored.dtype} values, as depth does")
+    picture = (stored >> 8).astype(np.uint8) if is_deep else stored
+    if (is_grey or is_deep) and stored.any() and picture.max() < _DARKEST:
+        raise _no_colour_frame(name, f"its values reach only {stored.max()}, so it would come out black")
+    return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB if is_grey else cv2.COLOR_BGR2RGB)
+
+
+def decode_values(name: str, data: bytes, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
+    stored = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
+    if stored is None and name.lower().endswith((".heic", ".heif", ".avif")):
+        raise SourceError(f"{name} is a HEIF or AVIF photo, which cannot be read. Export it as a JPEG.")
+    if stored is None:
         raise SourceError(f"{name} cannot be read as a picture. Copy it again, or remove it.")
-    return rgb
+    return stored
+
+
+def _require_opaque(name: str, data: bytes) -> None:
+    stored = decode_values(name, data)
+    if stored.shape[2:] == (4,) and not stored[..., 3].all():
+        raise _no_colour_frame(name, "parts of it are transparent")
+
+
+def _no_colour_frame(name: str, cause: str) -> SourceError:
+    return SourceError(f"{name} is no colour frame: {cause}. Keep a camera's colour frames in a folder of their own.")

@@ -45,7 +45,7 @@ def open_source(path: Path, cameras: Sequence[str] = (), any_camera: bool = Fals
     """A source with one camera serves for any one name. Of several, `cameras` must choose, unless `any_camera` does."""
     catalogue, episodes, absent = _catalogue(path), {}, {}
     chosen = _choose_cameras(path, catalogue.cameras, cameras or catalogue.cameras[: int(any_camera)])
-    for index in range(catalogue.total):
+    for index in catalogue.listed or range(catalogue.total):
         try:
             episodes[index] = catalogue.open(index, chosen)
         except FileNotFoundError as error:
@@ -80,7 +80,7 @@ def _catalogue(path: Path) -> Catalogue:
     if phone := [path] if is_record3d(path) else sorted(filter(is_record3d, path.glob("[!.]*")), key=natural):
         return _phone(phone)
     if not path.is_dir():
-        return _loose("video", [path])
+        return _loose("image" if path.suffix.lower() in pictures.SUFFIXES else "video", [path])
     if (path / INFO).exists():
         from ocr_rt.episodes.lerobot import lerobot  # pyarrow takes a while to import
 
@@ -121,7 +121,8 @@ def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
             from ocr_rt.episodes.realsense import RealSenseFile
 
             return Episode({_UNNAMED: RealSenseFile.open(path)})
-        return Episode({_UNNAMED: Pictures.in_folder(path) if path.is_dir() else Video.open(path)})
+        is_pictures = path.is_dir() or path.suffix.lower() in pictures.SUFFIXES
+        return Episode({_UNNAMED: Pictures.in_folder(path) if is_pictures else Video.open(path)})
 
     if all(path.suffix.lower() in REALSENSE_SUFFIXES for path in paths):
         from ocr_rt.episodes.realsense import holds_depth

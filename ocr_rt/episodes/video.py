@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
+from ocr_rt.episodes.display import as_shown
 from ocr_rt.episodes.footage import THUMBNAIL, Footage, pick, require_size
 from ocr_rt.errors import SourceError
 from ocr_rt.observation import Frame
@@ -21,56 +22,63 @@ from ocr_rt.storage.checksums import file_checksum, fingerprint
 from ocr_rt.storage.files import replacing
 
 _MARK = "Made by ocr-rt"
+_PHOTO_BRANDS = "heic", "heix", "mif1", "avif"  # FFmpeg gives one tile of these
+_NEAREST, _ROUNDING = 0.501, 1e-5  # of a frame's time; and s
 
 
 @dataclass(frozen=True)
 class Video(Footage):
-    start: float = 0.0  # s into the file
-    depth: tuple[Path, float] | None = None  # a video of it, and its metres a unit
+    """A whole file; or a part of one, whose frames are those at some `times`."""
+
+    pixel_aspect: float = 1.0
+    part: float | str = 0.0  # tells apart those of one file
+    times: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False)  # s, of each frame in the file
 
     @classmethod
-    def open(cls, path: Path) -> Video:
+    def open(cls, path: Path, may_be_depth: bool = False) -> Video:
         with _video_stream(path) as stream:
+            if stream.container.metadata.get("major_brand", "").strip() in _PHOTO_BRANDS:
+                raise SourceError(f"{path} is a HEIF or AVIF photo, which cannot be read. Export it as a JPEG.")
             require_size(path, stream.codec_context.width, stream.codec_context.height)
-            fps = float(stream.average_rate or stream.guessed_rate or 30)
-            frames, ticks = 0, 0
-            for packet in stream.container.demux(stream):
-                frames += packet.size > 0 and not packet.is_discard
-                ticks = max(ticks, (packet.pts or packet.dts or 0) + (packet.duration or 0) - (stream.start_time or 0))
-            # By time and not by count: a trimmed video's header still counts the frames that were cut.
-            if frames < stream.frames and stream.duration and (stream.duration - ticks) * stream.time_base > 0.5:
-                raise _unreadable(path, f"it is cut short, at {frames} of {stream.frames} frames")
+            fps, aspect = (
+                float(stream.average_rate or stream.guessed_rate or 30),
+                float(stream.sample_aspect_ratio or 1),
+            )
+            require_size(path, round(stream.codec_context.width * aspect), stream.codec_context.height)
+            times = _frame_times(path, stream, fps)
         with _video_stream(path) as stream:
             if (first := next(stream.container.decode(stream), None)) is None:
                 raise _unreadable(path, "it holds no frame")
-            height, width = to_rgb(first).shape[:2]
-        return cls(path, width, height, fps, frames)
+            is_colour = not first.format.name.startswith("gray") or first.format.components[0].bits <= 8
+            if not (is_colour or may_be_depth):
+                raise SourceError(f"{path} has one channel of over 8 bits, as depth has. Give the colour video.")
+            height, width = as_shown(first, aspect).shape[:2]
+        return cls(path, width, height, fps, len(times), aspect, times=times)
+
+    def at(self, start: float, timestamps: np.ndarray, fps: float) -> Video:
+        """The part that has the nearest frame to each of those seconds after `start`."""
+        wanted = self.times[0] + start + timestamps
+        numbers = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, wanted)
+        missing = np.abs(self.times[numbers] - wanted) > _NEAREST / min(fps, self.fps)
+        if missing.any():
+            raise SourceError(f"{self.path} has no frame for {missing.sum()} of its table's {len(wanted)} rows.")
+        is_regular = (np.diff(numbers) == 1).all() and not timestamps[0]
+        part = start if is_regular else fingerprint(numbers.tolist())
+        return replace(self, fps=fps, frames=len(numbers), part=part, times=self.times[numbers])
 
     @cached_property
     def checksum(self) -> str:
         status = self.path.stat()
         whole = _checksum(self.path, status.st_mtime_ns, status.st_size)
-        return fingerprint(whole, self.start) if self.start else whole
-
-    @property
-    def depth_checksum(self) -> str:
-        if self.depth is None or not self.depth[0].exists():
-            return ""
-        path, scale = self.depth
-        return fingerprint(file_checksum(path), scale)
+        return fingerprint(whole, self.part) if self.part else whole
 
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        return (Frame(to_rgb(frame), time=time) for time, frame in pick(self.path, self._timed_frames(), numbers))
+        chosen = pick(self.path, self._timed_frames(), numbers)
+        return (Frame(as_shown(frame, self.pixel_aspect), time=time) for time, frame in chosen)
 
-    def with_depth(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        if self.depth is None:
-            yield from super().with_depth(numbers)
-            return
-        numbers, (path, scale) = list(numbers), self.depth
-        with _video_stream(path) as stream:
-            maps = pick(path, ((0.0, each) for each in stream.container.decode(stream)), numbers)
-            for frame, (_, depth) in zip(self.frames_at(numbers), maps, strict=True):
-                yield replace(frame, depth=depth.to_ndarray() * np.float32(scale))
+    def values_at(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """As they are stored, for a video that is not of colours."""
+        return (frame.to_ndarray() for _, frame in pick(self.path, self._timed_frames(), numbers))
 
     def thumbnails(self) -> Iterator[np.ndarray]:
         for _, frame in islice(self._timed_frames(), self.frames):
@@ -78,12 +86,30 @@ class Video(Footage):
 
     def _timed_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         with _video_stream(self.path) as stream:
-            frames = stream.container.decode(stream)
-            if self.start:
-                stream.container.seek(int((self.start + 0.5 / self.fps) / stream.time_base), stream=stream)
-                frames = dropwhile(lambda frame: frame.time < self.start - 0.5 / self.fps, frames)
-            for number, frame in enumerate(frames):
-                yield number / self.fps if frame.time is None else frame.time, frame
+            if not self.part:
+                for number, frame in enumerate(stream.container.decode(stream)):
+                    yield number / self.fps if frame.time is None else frame.time, frame
+                return
+            stream.container.seek(round(self.times[0] / stream.time_base), stream=stream)
+            number = 0
+            for frame in stream.container.decode(stream):
+                while number < self.frames and self.times[number] <= frame.time + _ROUNDING:
+                    yield frame.time, frame
+                    number += 1
+                if number == self.frames:
+                    return
+
+
+def _frame_times(path: Path, stream: Any, fps: float) -> np.ndarray:
+    stamps, ticks = [], 0
+    for packet in stream.container.demux(stream):
+        if packet.size and not packet.is_discard:
+            stamps.append(packet.pts)
+        ticks = max(ticks, (packet.pts or packet.dts or 0) + (packet.duration or 0) - (stream.start_time or 0))
+    # By time and not by count: a trimmed video's header still counts the frames that were cut.
+    if len(stamps) < stream.frames and stream.duration and (stream.duration - ticks) * stream.time_base > 0.5:
+        raise _unreadable(path, f"it is cut short, at {len(stamps)} of {stream.frames} frames")
+    return np.arange(len(stamps)) / fps if None in stamps else np.sort(stamps) * float(stream.time_base)
 
 
 @lru_cache(maxsize=16)
@@ -99,11 +125,6 @@ def is_our_video(path: Path) -> bool:
     return False
 
 
-def to_rgb(frame: av.VideoFrame) -> np.ndarray:
-    """uint8 (H, W, 3), upright."""
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
-
-
 def _unreadable(path: Path, cause: str) -> SourceError:
     return SourceError(f"{path} cannot be read as a video: {cause}. Give a whole video file.")
 
@@ -115,7 +136,7 @@ def _video_stream(path: Path) -> Iterator[Any]:
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise _unreadable(path, "it has no video stream")
-            yield container.streams.video[0]
+            yield container.streams.best("video")  # and not its cover picture
     except av.FFmpegError as error:
         raise _unreadable(path, str(error.strerror).lower()) from error
 

@@ -1,8 +1,8 @@
 """Reading sources as demonstrations for one plan."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ocr_rt.observation import RobotState
 from ocr_rt.perception.spec import require_view
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.manifest import Manifest
+from ocr_rt.policy.angles import find_wraps, unwrapped
 from ocr_rt.policy.columns import (
     ACTION,
     JOINT_SPEEDS,
@@ -27,6 +28,7 @@ from ocr_rt.policy.columns import (
     states_of,
 )
 from ocr_rt.policy.conventions import Conventions
+from ocr_rt.policy.spec import Wrap
 from ocr_rt.rig import FRANKA_HAND, HUMAN, UNLIMITED, CameraSpec, Rig
 from ocr_rt.terminal.output import progress, say
 
@@ -73,6 +75,7 @@ class Demonstrations:
     fps: float
     names: VectorNames  # of the stored states' and actions' values
     conventions: Conventions | None  # None where the stored numbers are poses as ocr-rt writes them
+    wraps: Mapping[str, tuple[Wrap, ...]] = field(default_factory=dict)  # by column: the angles that were unwrapped
 
     @property
     def of_a_person(self) -> bool:
@@ -113,7 +116,20 @@ def read_demonstrations(
         raise SourceError("No episode is left to train on. Record some, or exclude fewer.")
     rig = _persons_rig(sources) if hands else _robots_rig(first, conventions)
     names = _names(first, episodes[0]) if conventions else POSE_NAMES
-    return Demonstrations(episodes, rig, first.first.fps, names, conventions)
+    if conventions and conventions.readable:
+        conventions = conventions.fitted_to([each.stored for each in episodes])
+    demonstrations = Demonstrations(episodes, rig, first.first.fps, names, conventions)
+    return demonstrations if demonstrations.has_poses else _with_angles_unwrapped(demonstrations)
+
+
+def _with_angles_unwrapped(demonstrations: Demonstrations) -> Demonstrations:
+    stored = [each.stored for each in demonstrations.episodes]
+    wraps = {name: find_wraps(np.vstack([columns[name] for columns in stored])) for name in (STATE, ACTION)}
+    episodes = [
+        replace(each, stored={**each.stored, **{name: unwrapped(each.stored[name], wraps[name]) for name in wraps}})
+        for each in demonstrations.episodes
+    ]
+    return replace(demonstrations, episodes=episodes, wraps=wraps)
 
 
 def parse_episodes(text: str, total: int) -> set[int]:

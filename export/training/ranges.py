@@ -74,6 +74,8 @@ def _vector_ranges(demonstrations: Demonstrations) -> VectorRanges:
         largest_step=tuple(np.abs(steps).max(axis=0)),
         targets=targets,
         usual_lead=tuple(leads),
+        state_wraps=demonstrations.wraps.get(STATE, ()),
+        action_wraps=demonstrations.wraps.get(ACTION, ()),
     )
 
 

@@ -12,6 +12,7 @@ from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
 from ocr_rt.policy.columns import ACTION, JOINT_SPEEDS, JOINTS, STATE, Columns
+from ocr_rt.policy.grips import contradiction, grasps
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import FRANKA_HAND, NO_TOOL, PoseVector
 from ocr_rt.rig.kinematics import FRANKAS, JOINT_COUNT, base_from_flange, joints_for
@@ -28,6 +29,7 @@ _FORMS = {  # by key: a pattern, and the same in words
     "angles": ("rad|deg", "rad or deg"),
     "actions": ("absolute|delta", "absolute or delta"),
     "gripper": (f"{_NUMBER}:{_NUMBER}", "OPEN:CLOSED, the two values"),
+    "gripper-state": (f"{_NUMBER}:{_NUMBER}", "OPEN:CLOSED, the state's two values"),
 }
 _QUATERNIONS = "xyzw", "wxyz"
 _PLACING = "robot", "tool", "base"  # say where the numbers apply, and are not needed to read them
@@ -56,7 +58,7 @@ class Conventions:
 
     @property
     def undeclared(self) -> tuple[str, ...]:
-        needless = {"base", "units", "rotation"} if self.is_of_joints else set()
+        needless = {"gripper-state"} | ({"base", "units", "rotation"} if self.is_of_joints else set())
         needless |= {"angles"} if self.declared.get("rotation") in _QUATERNIONS else set()
         return tuple(key for key in _FORMS if key not in {*self.declared, *needless})
 
@@ -87,8 +89,8 @@ class Conventions:
             raise SourceError(f"Its numbers are not as declared: {error}") from error
         if np.abs(poses[:, :3]).max() > _FURTHEST:
             raise SourceError(f"Its tool is {np.abs(poses[:, :3]).max():.0f} m from the base. Are the units mm?")
-        closed = commands > 0.5
-        was_closed = np.append(grips[0] > 0.5, closed[:-1])
+        closed = grasps(commands)
+        was_closed = np.append(grips[0] > (commands[0] / 2 if closed[0] else 0.5), closed[:-1])
         moving = np.abs(np.gradient(grips)) * fps > GRIPPER_SPEED
         converted = {name: columns[name] for name in (JOINTS, JOINT_SPEEDS) if name in columns}
         converted[STATE] = np.column_stack([poses, self.width(grips), was_closed, moving])
@@ -96,6 +98,23 @@ class Conventions:
         if self.is_of_joints:
             converted[JOINTS] = joints
         return converted
+
+    def fitted_to(self, episodes: Sequence[Columns]) -> "Conventions":
+        """Refuses a gripper's range that the data contradicts. In the result, closed is the furthest that the
+        demonstrations commanded: a hand that is told to shut on a wide object crushes it."""
+        states, actions = (np.concatenate([each[name][:, -1] for each in episodes]) for name in (STATE, ACTION))
+        if cause := contradiction(self._shares(states, STATE), self._shares(actions, ACTION)):
+            raise UsageError(
+                f"The data contradicts the declared gripper: {cause}. It runs from {actions.min():.3g} to "
+                f"{actions.max():.3g} in the action, and from {states.min():.3g} to {states.max():.3g} in the state. "
+                "Declare gripper=OPEN:CLOSED for the action, and gripper-state=OPEN:CLOSED if the state's are others."
+            )
+        opened, closed = self._gripper(ACTION)
+        furthest = opened + (closed - opened) * min(1, self._shares(actions, ACTION).max())
+        if not any(grasps(self._shares(each[ACTION][:, -1], ACTION)).any() for each in episodes):
+            return self
+        state_range = self.declared.get("gripper-state", self.declared["gripper"])
+        return Conventions({**self.declared, "gripper": f"{opened:g}:{furthest:g}", "gripper-state": state_range})
 
     def read_states(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The tool's poses (T, 7); the joints, or (T, 0); and the gripper (T), from 0 for open to 1 for closed."""
@@ -108,7 +127,7 @@ class Conventions:
 
     def write_action(self, action: Waypoint, state: RobotState) -> np.ndarray:
         """The row that the data set would hold for it."""
-        opened, closed = self._gripper
+        opened, closed = self._gripper(ACTION)
         gripper = closed if action.gripper_closed else opened
         goal, tool = action.base_from_tool, state.base_from_tool
         if self.is_of_joints:
@@ -139,10 +158,15 @@ class Conventions:
 
     def _split(self, rows: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
         size = JOINT_COUNT if self.is_of_joints else 7 if self.declared["rotation"] in _QUATERNIONS else 6
-        opened, closed = self._gripper
+        opened, closed = self._gripper(name)
         if rows.shape[1] != size + 1 or opened == closed:
             raise ValueError(f"{name} has {rows.shape[1]} values, and should have {size} and a gripper that moves.")
-        return rows[:, :-1], np.clip((rows[:, -1] - opened) / (closed - opened), 0, 1)
+        return rows[:, :-1], np.clip(self._shares(rows[:, -1], name), 0, 1)
+
+    def _shares(self, values: np.ndarray, name: str) -> np.ndarray:
+        """0 for open, and 1 for closed."""
+        opened, closed = self._gripper(name)
+        return (values - opened) / (closed - opened)
 
     def _poses_of(self, joints: np.ndarray) -> np.ndarray:
         if self.declared.get("robot", FRANKAS[0]) not in FRANKAS:
@@ -170,9 +194,9 @@ class Conventions:
             return rotation.as_rotvec() / self._radians
         return rotation.as_euler(form.removeprefix("euler-")) / self._radians
 
-    @property
-    def _gripper(self) -> tuple[float, float]:
-        opened, closed = self.declared["gripper"].split(":")
+    def _gripper(self, name: str) -> tuple[float, float]:
+        key = "gripper-state" if name == STATE and "gripper-state" in self.declared else "gripper"
+        opened, closed = self.declared[key].split(":")
         return float(opened), float(closed)
 
     @property

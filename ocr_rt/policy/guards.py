@@ -9,6 +9,7 @@ import numpy as np
 from ocr_rt.errors import SafetyStop
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
+from ocr_rt.policy.angles import unwrapped, wrapped
 from ocr_rt.policy.spec import VectorRanges
 from ocr_rt.policy.waypoints import Action, Prediction, Waypoint
 from ocr_rt.rig import Limits
@@ -90,19 +91,20 @@ class VectorGuard(Guard[np.ndarray]):
         self._step, self._lead = np.array(ranges.largest_step), np.array(ranges.usual_lead)
         self._is_target = np.array([index is not None for index in ranges.targets])
         self._state_index = [index or 0 for index in ranges.targets]
+        self._state_wraps, self._action_wraps = ranges.state_wraps, ranges.action_wraps
         self._commanded: np.ndarray | None = None
 
     def limit(self, target: np.ndarray, state: np.ndarray) -> np.ndarray:
         _require_finite(target, "The policy's action")
         action = np.clip(target, self._low, self._high)
         if self._commanded is None:
-            here = state[self._state_index]
+            here = unwrapped(state, self._state_wraps)[self._state_index]
             down, up = np.minimum(-self._step, self._lead), np.maximum(self._step, self._lead)
             reachable = np.clip(action, here + down, here + up)
             self._commanded = np.where(self._is_target, reachable, action)
         else:
             self._commanded = np.clip(action, self._commanded - self._step, self._commanded + self._step)
-        return self._commanded
+        return wrapped(self._commanded, self._action_wraps)
 
 
 def _require_finite(values: np.ndarray, subject: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ocr_rt.policy.columns import VectorNames
 from ocr_rt.rig import Limits, PoseVector, Workspace
@@ -25,6 +25,15 @@ class DemonstrationStatistics(Record):
     seen_at_start: tuple[bool, ...] = ()  # for each, whether most demonstrations begin with it in view; by default, yes
 
 
+class Wrap(Record):
+    """An angle among a vector's values."""
+
+    index: NonNegativeInt
+    turn: PositiveFloat  # in its unit
+    low: float  # the data holds it in the turn above this,
+    cut: float  # and the policy in the turn above this
+
+
 class VectorRanges(Record):
     """Of the data's own vectors, in their own units."""
 
@@ -35,6 +44,8 @@ class VectorRanges(Record):
     largest_step: tuple[NonNegativeFloat, ...]  # from one action to the next
     targets: tuple[int | None, ...]  # for each value of an action, the value of the state that it is a target for
     usual_lead: tuple[float, ...]  # of a target over its state
+    state_wraps: tuple[Wrap, ...] = ()  # the ranges above are of these as the policy has them
+    action_wraps: tuple[Wrap, ...] = ()
 
 
 class ToolRanges(Record):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ocr_rt.errors import FarFromDemonstrations, PlanError
 from ocr_rt.policy.action_space import ActionSpace, Codec, read_vector
+from ocr_rt.policy.angles import unwrapped
 from ocr_rt.policy.columns import ACTION, STATE, Columns
 from ocr_rt.policy.spec import VectorRanges
 from ocr_rt.policy.waypoints import Prediction
@@ -60,12 +61,13 @@ class Space(ActionSpace[np.ndarray]):
 class _Unchanged(Codec[np.ndarray]):
     def __init__(self, ranges: VectorRanges, names: Sequence[str]) -> None:
         self._names, self._low, self._high = names, np.array(ranges.state_low), np.array(ranges.state_high)
+        self._wraps = ranges.state_wraps
         # A joint that hardly moved may well start elsewhere, so the widest range counts for every value.
         widths = self._high - self._low
         self._slack = widths + widths.max() / 2
 
     def read_state(self, observation: Mapping[str, Any]) -> np.ndarray:
-        state = read_vector(observation, STATE, self._names)
+        state = unwrapped(read_vector(observation, STATE, self._names), self._wraps)
         is_far = (state < self._low - self._slack) | (state > self._high + self._slack)
         for index in np.flatnonzero(is_far).tolist():
             raise FarFromDemonstrations(

@@ -1,6 +1,6 @@
 """`ocr-rt calibrate hand-eye`: where a camera is, on the hand or in the base's frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -11,6 +11,7 @@ import numpy as np
 
 from ocr_rt.cameras.camera import Camera
 from ocr_rt.cameras.devices import open_device
+from ocr_rt.episodes.pictures import decode
 from ocr_rt.errors import SourceError, UsageError, choose
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
@@ -23,12 +24,14 @@ from ocr_rt.terminal.operator import ENTER, Operator, at_terminal
 from ocr_rt.terminal.output import progress, say
 
 from . import captures
-from .boards import Board, parse_board
+from .boards import FORMS, Board, parse_board
+from .lens_files import LENS_FILES, find_lens_file, read_lens, write_lens
 from .reading import read_once
-from .solver import Solution, View, solve
+from .solver import Solution, solve
+from .views import View
 
 MOUNTS = {"eye-in-hand": "tool", "eye-to-hand": "base"}
-MAX_RESIDUAL_MM, MAX_RESIDUAL_DEG = 15.0, 5.0
+_MOST_MISPRINTED = 0.1  # of a board's size
 _STILL = 0.02  # rad/s
 
 
@@ -44,19 +47,24 @@ def calibrate_hand_eye(
         if not (rig and spec):
             raise UsageError("Capturing live needs --rig, which names the camera.")
         _capture_live(folder, board, require_host(robot), rig, spec)
-    solution = solve(list(_views(folder, board, mount)))
+    solution = solve(_views(folder, board), is_on_hand=mount == "tool")
     if solution.outliers:
         say(f"Dropped as outliers: {', '.join(solution.outliers)}.")
-    if solution.residual_mm > MAX_RESIDUAL_MM or solution.residual_deg > MAX_RESIDUAL_DEG:
-        raise SourceError(
-            f"The views disagree by {solution.residual_mm:.0f} mm and {solution.residual_deg:.1f} degrees, so there is "
-            "no result. Check --setup, the board's size, and that poses are the end effector's in the base's frame."
-        )
+    if solution.is_board_missized:
+        _report_size(board, solution.board_scale)
     if rig_file and spec:
         pose = tuple(Pose.from_matrix(solution.mount_from_camera).vector.tolist())
         store_camera_pose(rig_file, spec.name, mount, pose)
         say(f"Wrote {rig_file}.")
     return solution
+
+
+def _report_size(board: Board, scale: float) -> None:
+    given = 1000 * board.side
+    finding = f"By the arm's motion, the board's squares measure {given * scale:.1f} mm, and not {given:g}."
+    if abs(scale - 1) > _MOST_MISPRINTED:
+        raise SourceError(f"{finding} That is more than a printer does. Measure them, and correct --board.")
+    say(f"{finding} The result allows for that.")
 
 
 def _which_camera(rig: Rig, name: str | None) -> CameraSpec:
@@ -65,22 +73,23 @@ def _which_camera(rig: Rig, name: str | None) -> CameraSpec:
     return cameras[choose("--camera", name or (rig.cameras[0].name if len(cameras) == 1 else ""), cameras)]
 
 
-def _views(folder: Path, board: Board, mount: str) -> Iterator[View]:
-    (lens, made_for), poses, missed = captures.read_lens(folder), captures.read_poses(folder), []
+def _views(folder: Path, board: Board) -> list[View]:
+    (lens, made_for), poses = read_lens(folder), captures.read_poses(folder)
+    views, missed = [], []
     for path, pose in progress(poses.items(), "Finding the board", len(poses)):
-        if (grey := cv2.imdecode(np.frombuffer(path.read_bytes() or b" ", np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
-            raise SourceError(f"{path} cannot be read as a picture.")
+        grey = cv2.cvtColor(decode(str(path), path.read_bytes()), cv2.COLOR_RGB2GRAY)
         if grey.shape[::-1] != made_for:
             size, expected = (f"{width}x{height}" for width, height in (grey.shape[::-1], made_for))
-            raise SourceError(f"{path} is {size}, and {captures.CAMERA} is for {expected}.")
-        if found := board(grey):
-            yield View(
-                path.name, pose.matrix if mount == "tool" else np.linalg.inv(pose.matrix), found[0], lens.rays(found[1])
-            )
+            raise SourceError(f"{path} is {size}, and the lens's file is for {expected}.")
+        if found := board.find(grey):
+            views.append(View(path.name, pose.matrix, found[0], lens.rays(found[1])))
         else:
             missed.append(path.name)
+    if missed and not views:
+        raise SourceError(f"The board is not found in any of the {len(missed)} images. Check --board. {FORMS}")
     if missed:
         say(f"The board is not found in: {', '.join(missed)}.")
+    return views
 
 
 def _capture_live(folder: Path, board: Board, host: str, rig: Rig, stored: CameraSpec) -> None:
@@ -90,10 +99,10 @@ def _capture_live(folder: Path, board: Board, host: str, rig: Rig, stored: Camer
         with closing(camera):
             with closing(Franka(host, None)) as franka:
                 franka.require_tool(rig.flange_from_tool, "the rig's")
-            if not (folder / captures.CAMERA).exists():
+            if not find_lens_file(folder):
                 if spec.intrinsics is None:
-                    raise UsageError(f"{spec.device} does not know its lens. Put its {captures.CAMERA} in {folder}.")
-                captures.write_lens(folder, spec)
+                    raise UsageError(f"{spec.device} does not know its lens. Put its {LENS_FILES[0]} in {folder}.")
+                write_lens(folder, spec)
             capture(folder, board, camera, partial(read_once, host, Franka.state), operator)
 
 
@@ -111,7 +120,7 @@ def capture(
             continue
         if (np.abs(state.joint_speeds) > _STILL).any():
             say("The arm is still moving.")
-        elif board(cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)) is None:
+        elif board.find(cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)) is None:
             say("The board is not found.")
         else:
             path = next(free for number in count() if not (free := folder / f"view_{number:03d}.png").exists())

@@ -11,9 +11,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import succeeds
 
+from bench.hand_eye import measure, trial
 from ocr_rt.calibration import captures
 from ocr_rt.calibration.boards import parse_board
 from ocr_rt.calibration.hand_eye import calibrate_hand_eye, capture
+from ocr_rt.calibration.lens_files import read_lens, write_lens
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import Frame, RobotState
@@ -76,7 +78,7 @@ def photograph(folder, board, setup, views=16, tilt=0.45):
         hand = fixed @ seen if setup == "eye-to-hand" else on_the_table @ np.linalg.inv(seen)
         poses[path] = Pose.from_matrix(hand @ np.linalg.inv(held))
     camera.close()
-    captures.write_lens(folder, camera.spec)
+    write_lens(folder, camera.spec)
     captures.write_poses(folder, poses)
     return Pose.from_matrix(fixed if setup == "eye-to-hand" else held)
 
@@ -123,7 +125,7 @@ def test_outliers_are_named_and_dropped_and_the_result_goes_into_the_rig(folder,
 
 
 def test_a_lens_that_distorts_is_undone(folder):
-    lens = captures.read_lens(folder[0])[0].model_copy(update={"distortion": (-0.2, 0.05, 0.001, 0, 0)})
+    lens = read_lens(folder[0])[0].model_copy(update={"distortion": (-0.2, 0.05, 0.001, 0, 0)})
     rays = np.random.default_rng(0).uniform(-0.35, 0.35, (20, 2))
     pixels = cv2.projectPoints(
         np.column_stack([rays, np.ones(20)]), np.zeros(3), np.zeros(3), lens.matrix, np.array(lens.distortion)
@@ -144,6 +146,42 @@ def test_too_little_rotation_the_wrong_set_up_and_a_bad_board_are_refused(folder
     ):
         with pytest.raises(UsageError, match=words):
             parse_board(text)
+
+
+def test_with_a_real_rigs_errors_it_beats_opencv_and_its_uncertainty_holds():
+    random = np.random.default_rng(0)
+    row = measure([trial(random, 8, is_on_hand) for is_on_hand in (True, False, True)])
+    assert row["median mm"] < row["OpenCV's mm"] and row["share within its mm"] == row["share within its deg"] == 1
+
+
+def test_a_board_of_another_size_is_measured_and_refused_if_no_printer_would_do_that(folder, capsys):
+    solution = calibrate_hand_eye(folder[0], "eye-to-hand", "charuco:7x5:0.037:0.0275:4x4_50", None, None, None)
+    assert_near(solution.mount_from_camera, folder[1])
+    assert re.search(r"measure (34\.9|35\.[01]) mm, and not 37", capsys.readouterr().err)
+    with pytest.raises(SourceError, match="Measure them"):
+        calibrate_hand_eye(folder[0], "eye-to-hand", "charuco:7x5:0.03:0.0223:4x4_50", None, None, None)
+
+
+def test_a_charuco_board_of_the_older_pattern_is_found():
+    board = cv2.aruco.CharucoBoard((8, 6), 0.035, 0.026, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50))
+    board.setLegacyPattern(True)
+    points, pixels = parse_board("charuco:8x6:0.035:0.026").find(np.pad(board.generateImage((560, 420)), 30, "maximum"))
+    np.testing.assert_allclose(pixels, points[:, :2] * 2000 + 29.5, atol=0.7)
+
+
+def test_poses_that_are_wxyz_or_too_rough_and_a_board_that_is_never_found_are_named(folder, tmp_path):
+    copy, random = shutil.copytree(folder[0], tmp_path / "copy"), np.random.default_rng(0)
+    poses = captures.read_poses(copy)
+    rolled = {path: Pose(pose.position, np.roll(pose.quaternion, 1)) for path, pose in poses.items()}
+    rough = {path: Pose(pose.position + random.normal(0, 0.009, 3), pose.quaternion) for path, pose in poses.items()}
+    for given, board, message in (
+        (rolled, CHARUCO, "look like w,x,y,z"),
+        (dict(list(rough.items())[:5]), CHARUCO, "too uncertain"),
+        (poses, TAG, "not found in any"),
+    ):
+        captures.write_poses(copy, given)
+        with pytest.raises(SourceError, match=message):
+            calibrate_hand_eye(copy, "eye-to-hand", board, None, None, None)
 
 
 def test_live_capture_keeps_only_still_views_that_show_the_board(folder, tmp_path):
@@ -177,7 +215,7 @@ def test_the_three_files_read_the_same_however_they_were_saved(folder, tmp_path,
     for name in "poses.csv", "camera.yaml", "rig.ini":
         (copy / name).write_bytes(SAVED[way]((copy / name).read_text()).encode())
     poses = [[pose.vector.tolist() for pose in captures.read_poses(each).values()] for each in (copy, folder[0])]
-    assert poses[0] == poses[1] and captures.read_lens(copy) == captures.read_lens(folder[0])
+    assert poses[0] == poses[1] and read_lens(copy) == read_lens(folder[0])
     assert read_rig(copy / "rig.ini").model_dump(exclude={"flange_from_tool"}) == RIG.model_dump(
         exclude={"flange_from_tool"}
     )

@@ -1,10 +1,14 @@
 """The picker's page, served on loopback to whoever has its token."""
 
 import json
+import math
 import os
 import secrets
+import signal
 import threading
+import time
 import webbrowser
+from collections.abc import Mapping
 from contextlib import closing
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,12 +18,15 @@ from pydantic import ValidationError
 
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.errors import OcrError
+from ocr_rt.perception.overlay import COLOURS
+from ocr_rt.perception.spec import MAX_OBJECTS
 from ocr_rt.storage.schema import Record, first_fault
 from ocr_rt.terminal.output import say
 
 from .picking import Picking
 
 _MAX_BYTES = 1 << 16
+_RELOAD_SECONDS = 2.0  # a page that is gone for longer was closed
 _FILES = {
     "": ("page.html", "text/html"),
     "page.js": ("page.js", "text/javascript"),
@@ -40,17 +47,33 @@ class _Asked(Record):
 
 def pick(footage: Footage, frame: int, sam: Path) -> tuple[list[str], int]:
     """Waits for the user. Returns the objects as --object takes them, and their frame."""
-    with closing(Picking(footage, frame, sam)) as picking, PickerServer(picking) as server:
+    with closing(Picking(footage, frame)) as picking:
+        try:
+            picking.prepare(sam)
+            _serve(picking)
+        except (SystemExit, KeyboardInterrupt):
+            # A second Ctrl-C would end Python under SAM's running thread, which aborts it.
+            signal.signal(signal.SIGINT, lambda *_: say("It stops as soon as SAM has finished its frame."))
+            say("No objects were confirmed, and nothing was written. Run the command again to pick, or give --object.")
+            raise
+    assert picking.result is not None
+    return picking.result
+
+
+def _serve(picking: Picking) -> None:
+    with PickerServer(picking) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             port = server.server_address[1]
             say(f"Pick the objects at {server.url}\nFrom another computer, first: ssh -L {port}:127.0.0.1:{port} HOST")
             if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
                 threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-            picking.done.wait()
+            while not picking.done.wait(0.2):
+                if time.monotonic() - server.left_at > _RELOAD_SECONDS:
+                    server.left_at = math.inf
+                    say(f"The page was closed. Your picks are still at {server.url}\nOr press Ctrl-C to give up.")
         finally:
             server.shutdown()
-    return picking.result
 
 
 class PickerServer(ThreadingHTTPServer):
@@ -60,6 +83,7 @@ class PickerServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.picking, self.token = picking, secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.token}/"
+        self.left_at = math.inf  # when the page went away, unless it has come back
 
     def handle_error(self, *_: object) -> None:
         """A browser drops a picture that the user has scrubbed past."""
@@ -70,9 +94,14 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        token, _, name = self.path.lstrip("/").partition("/")
+        token, slash, name = self.path.lstrip("/").partition("/")
         if not secrets.compare_digest(token.encode(), self.server.token.encode()):
             return self._send(b"Open the whole address that `ocr-rt teach` printed.", status=HTTPStatus.FORBIDDEN)
+        if not slash:
+            return self._send(b"", status=HTTPStatus.TEMPORARY_REDIRECT, headers={"Location": f"{token}/"})
+        self.server.left_at = time.monotonic() if name == "left" else math.inf
+        if name == "left":
+            return self._send(b"")
         try:
             self._post(name) if self.command == "POST" else self._get(name)
         except (OcrError, ValueError) as error:
@@ -89,10 +118,17 @@ class _Handler(BaseHTTPRequestHandler):
         if name in _FILES:
             self._send(Path(__file__).with_name(_FILES[name][0]).read_bytes(), _FILES[name][1])
         elif name == "source":
-            size = {"width": picking.footage.width, "height": picking.footage.height}
-            self._send(
-                json.dumps(size | {"frames": picking.numbers, "first": picking.first}).encode(), "application/json"
-            )
+            footage = picking.footage
+            source = {
+                "width": footage.width,
+                "height": footage.height,
+                "frames": footage.frames,
+                "first": picking.first,
+                "previews": picking.previews,
+                "colours": COLOURS,
+                "mostObjects": MAX_OBJECTS,
+            }
+            self._send(json.dumps(source).encode(), "application/json")
         else:
             self._send(picking.picture(int(name.removeprefix("frame/"))), "image/jpeg")
 
@@ -101,7 +137,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise ValueError(f"A request may have {_MAX_BYTES} bytes.")
         picking, asked = self.server.picking, _Asked.model_validate_json(self.rfile.read(length))
         if name == "masks":
-            self._send(picking.masks(asked.frame, asked.objects), "image/jpeg")
+            drawing = picking.masks(asked.frame, asked.objects)
+            self._send(drawing.jpeg, "image/jpeg", headers={"Corners": json.dumps(drawing.corners)})
         elif name == "confirm":
             picking.confirm(asked.frame, asked.objects)
             self._send(b"")
@@ -110,10 +147,12 @@ class _Handler(BaseHTTPRequestHandler):
             picking.look(asked.frame)
             self._send(b"")
 
-    def _send(self, body: bytes, kind: str = "text/plain", status: HTTPStatus = HTTPStatus.OK) -> None:
+    def _send(
+        self, body: bytes, kind: str = "text/plain", status: HTTPStatus = HTTPStatus.OK, headers: Mapping[str, str] = {}
+    ) -> None:
         self.send_response(status)
         kind += "; charset=utf-8" * kind.startswith("text/")
-        for name, value in (_HEADERS | {"Content-Type": kind, "Content-Length": str(len(body))}).items():
+        for name, value in (_HEADERS | {"Content-Type": kind, "Content-Length": str(len(body)), **headers}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)

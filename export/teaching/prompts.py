@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -96,14 +96,16 @@ def parse_prompt(option: str, text: str, width: int, height: int) -> Prompt:
 def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int, known: Masks | None = None) -> np.ndarray:
     """Labels, uint8 (H, W), for the frame that `sam` last looked at. Where masks overlap, the smaller wins. Masks
     that are `known` are not made again, and new ones are added to them."""
-    masks, known = [], Masks() if known is None else known
-    for prompt in prompts:
-        masks.append(mask := np.zeros((height, width), bool))
-        for part in (True, prompt.pixels), *prompt.parts:
-            if part not in known:
-                logits, known[part] = _logits(sam, np.array(part[1]), whole=part[0]), np.empty_like(mask)
-                _kernels.paint_labels(np.stack([np.zeros_like(logits), logits]), known[part].view(np.uint8))
-            mask[known[part]] = part[0]
+    known = Masks() if known is None else known
+
+    def mask_of(is_added: bool, pixels: tuple[float, ...]) -> np.ndarray:
+        if (is_added, pixels) not in known:
+            logits, mask = _logits(sam, np.array(pixels), whole=is_added), np.empty((height, width), bool)
+            _kernels.paint_labels(np.stack([np.zeros_like(logits), logits]), mask.view(np.uint8))
+            known[is_added, pixels] = mask
+        return known[is_added, pixels]
+
+    masks = [_assembled(prompt, mask_of) for prompt in prompts]
     labels, areas = np.zeros((height, width), np.uint8), np.count_nonzero(masks, axis=(1, 2))
     for index in np.argsort(-areas, kind="stable"):
         labels[masks[index]] = index + 1
@@ -114,6 +116,22 @@ def segment(sam: Sam, prompts: Sequence[Prompt], height: int, width: int, known:
             other = prompts[int(np.bincount(labels[mask]).argmax()) - 1]
             raise UsageError(f"SAM takes {prompt.name!r} and {other.name!r} for one object. Draw a box around each.")
     return labels
+
+
+def _assembled(prompt: Prompt, mask_of: Callable[[bool, tuple[float, ...]], np.ndarray]) -> np.ndarray:
+    """A point that is taken away from an added part takes all of that part with it."""
+    first, parts = mask_of(True, prompt.pixels), list[tuple[bool, np.ndarray]]()
+    for is_added, pixels in prompt.parts:
+        place = int(pixels[1]), int(pixels[0])
+        is_beside_first = not is_added and len(pixels) == 2 and not first[place]
+        if is_beside_first and any(added and mask[place] for added, mask in parts):
+            parts = [(added, mask) for added, mask in parts if not (added and mask[place])]
+        else:
+            parts.append((is_added, mask_of(is_added, pixels)))
+    whole = first.copy()
+    for is_added, mask in parts:
+        whole[mask] = is_added
+    return whole
 
 
 def _logits(sam: Sam, pixels: np.ndarray, whole: bool) -> np.ndarray:

@@ -87,5 +87,5 @@ class Bench:
 
     def _run(self, arguments: tuple[object, ...]) -> bytes:
         self.folder.mkdir(parents=True, exist_ok=True)
-        command = self.python, "-m", *map(str, arguments)
+        command = str(self.python), "-m", *map(str, arguments)
         return subprocess.run(command, check=True, env=self.environment, stdout=subprocess.PIPE).stdout

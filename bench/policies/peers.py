@@ -23,7 +23,8 @@ Peer = Callable[[Look], Iterator[np.ndarray]]  # gives one episode's actions
 
 def blind_replay(demonstrations: Path) -> Peer:
     """The demonstrations take turns, and each is played to its end without a look."""
-    recorded = cycle([episode.columns()[ACTION] for episode in open_source(demonstrations).episodes.values()])
+    episodes = open_source(demonstrations).episodes.values()
+    recorded = cycle([episode.columns()[ACTION] for episode in episodes if episode.columns])
     return lambda look: iter(next(recorded))
 
 

@@ -18,7 +18,7 @@ class Cnn(nn.Module):
 
     def __init__(self, image: torch.Size, state: int, chunk: torch.Size) -> None:
         super().__init__()
-        self._chunk, self._size = chunk, [min(side, _CNN_SIDE) for side in image[1:]]
+        self._chunk, self._size = chunk, (min(image[1], _CNN_SIDE), min(image[2], _CNN_SIDE))
         self.stem = nn.Sequential(nn.Conv2d(3, 16, 5, padding=2), nn.LeakyReLU())
         layers = list[nn.Module]()
         for before, after in (16 + state, 32), (32, 64), (64, 64):

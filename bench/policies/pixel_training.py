@@ -46,8 +46,9 @@ def trained(kind: str, demonstrations: Path, seconds: float, weights: Path) -> P
 
 def _samples(demonstrations: Path) -> tuple[Tensor, Tensor, Tensor]:
     """Every frame, with its state and its chunk. Past an episode's end, its last action is repeated."""
-    images, states, chunks = [], [], []
+    images, states, chunks = list[np.ndarray](), [], []
     for episode in open_source(demonstrations).episodes.values():
+        assert episode.columns is not None
         columns = episode.columns()
         length = len(columns[STATE])
         images += episode.first.read(range(length))

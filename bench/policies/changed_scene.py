@@ -22,7 +22,6 @@ class ChangedTask(PixelTask):
     def __init__(self, task: str) -> None:
         super().__init__(task, ["corner4"])
         self._light, self._ambient = self.model.light_diffuse.copy(), self.model.vis.headlight.ambient.copy()
-        self.model.material("table_wood").texid[:] = -1
         self._random, self._strangers = np.random.default_rng(0), list[tuple[Any, ...]]()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

@@ -13,6 +13,8 @@ from .layers import Batch, StandardiseState
 from .what_reader import WhatReader
 
 _PLACE = slice(SKEW, SKEW + 6)  # of a sighting: the centroid and the box
+_LOW, _HIGH = slice(SKEW + 2, SKEW + 4), slice(SKEW + 4, SKEW + 6)  # the box's corners
+_STAYED = 0.015  # of the frame's size
 # For the skew, the place, the size and the direction: the least spread that each is scaled by, and its noise.
 _COUNTS = SKEW, 6, 1, 2
 _LEAST_SPREAD, _NOISE = (0.35, 0.01, 0.02, 0.35), (0.03, 0.002, 0.002, 0.03)
@@ -28,8 +30,8 @@ _FADING = 1.3  # the first step of a chunk counts this power of e more than the 
 class ChunkReader(nn.Module):
     """Reads state (N, S), where (N, V, k, 10), skew (N, V, k, 4), what a `Memory` recalls, and any vectors.
 
-    Each slot's token has where the object is, or was last seen; how that is changing; and where it was first seen,
-    before the arm came in front of it.
+    Each slot's token has where the object is, or was last seen; how that is changing; and, until it moves, how it
+    was first seen, before the arm came in front of it. After that, a first sighting would only name the episode.
     """
 
     def __init__(self, data: Batch, form: ActionForm) -> None:
@@ -93,7 +95,7 @@ class ChunkReader(nn.Module):
             is_hidden = torch.rand_like(visible) < _HIDDEN
             visible, last = visible * ~is_hidden, torch.where(is_hidden, earlier, last)
         now = torch.where(visible > 0, sighting, last)
-        first = torch.where(first[..., -1:] > 0, first, now)
+        first = torch.where(_has_stayed(now, first), first, now)
         known, has_changed = now[..., -1:], now[..., -1:] * earlier[..., -1:] * pace
         now, first, change = now[..., :-1], first[..., :-1], (now - earlier)[..., :-1]
         if self.training:
@@ -112,6 +114,12 @@ class ChunkReader(nn.Module):
 
 def _sightings(given: Batch) -> Tensor:
     return torch.cat([given["skew"], given["where"]], dim=3)
+
+
+def _has_stayed(now: Tensor, first: Tensor) -> Tensor:
+    """Whether what is seen of it still lies in its first box."""
+    outside = torch.cat([first[..., _LOW] - now[..., _LOW], now[..., _HIGH] - first[..., _HIGH]], dim=3)
+    return first[..., -1:] * _STAYED > outside.amax(3, keepdim=True).relu()
 
 
 def _spread(values: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from .samples import Arrays
 from .variations import Variations
 
 _STEPS, _BATCH = 4000, 64
-_CHUNK_BATCH, _CHUNK_EPOCHS, _CHUNK_STEPS = 256, 300, (1000, 25_000)  # and the fewest and most steps
+_CHUNK_BATCH, _CHUNK_EPOCHS, _CHUNK_STEPS = 256, 300, (1000, 8000)  # and the fewest and most steps
 _MOST_MEASURED = 500  # of the training samples
 
 Error = Callable[[np.ndarray, np.ndarray], float]  # an action space's

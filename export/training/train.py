@@ -96,7 +96,7 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
         actions="keyframes" if form.is_keyframes else "steps",
         action_space=space.spec,
         rate_hz=space.rate_hz,
-        renewal=_renewal(data, space.rate_hz),
+        renewal=_renewal(data, space),
         episodes=len(parts) - len(held),
         held_back_error=float(f"{error:.3g}") if held_back else None,
         beats_standing_still=error < baseline,
@@ -114,11 +114,12 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
     return Trained(_replace_policy(plan, policy, files, demonstrations), picture)
 
 
-def _renewal(data: Arrays, rate_hz: float) -> float | None:
-    """Seconds from one chunk to the next: a whole number of steps. Only a policy with a memory is asked so often."""
-    if "last_seen" not in data:
+def _renewal(data: Arrays, space: ActionSpace[Any]) -> float | None:
+    """Seconds from one chunk to the next: a whole number of steps. Only a policy with a memory is asked so often; and
+    not one whose gripper is a switch, which each new chunk would put off again."""
+    if "last_seen" not in data or space.reads_poses:
         return None
-    return max(1, min(round(_RENEWAL * rate_hz), data["actions"].shape[1] // 6)) / rate_hz
+    return max(1, min(round(_RENEWAL * space.rate_hz), data["actions"].shape[1] // 6)) / space.rate_hz
 
 
 def validation_indices(episodes: int) -> range:

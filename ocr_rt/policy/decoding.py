@@ -1,6 +1,6 @@
 """From a network's outputs to a prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,23 +21,11 @@ def decode(
     if not np.isfinite(logits).all():  # as a comparison, NaN would read as "open the gripper"
         raise SafetyStop("The policy's gripper command is not finite. The arm was stopped.")
     closed, done = (logits > 0).T.tolist()
-    if policy.renewal:
-        return _renewed_chunk(actions, closed, done, policy, space)
     if policy.actions == "steps":
-        return space.decode(actions, closed, done[-1], 1 / policy.rate_hz)
+        return replace(space.decode(actions, closed, done[-1], 1 / policy.rate_hz), renewal=policy.renewal)
     on_the_way = [state.gripper_closed] * (len(actions) - 1)
     keyframes = space.decode(actions, on_the_way + closed, done[-1], None)
     return _with_pre_grasp(keyframes, state, policy.pre_grasp) if policy.pre_grasp else keyframes
-
-
-def _renewed_chunk(
-    actions: np.ndarray, closed: Sequence[bool], done: Sequence[bool], policy: PolicySpec, space: ActionSpace[Any]
-) -> Prediction[Any]:
-    """A chunk that ends the task is played blind, so it says so only when the end is near."""
-    near = max(1, len(actions) // 4)
-    length = near if done[near - 1] else len(actions)
-    chunk = space.decode(actions[:length], closed[:length], done[near - 1], 1 / policy.rate_hz)
-    return replace(chunk, renewal=policy.renewal)
 
 
 def _with_pre_grasp(keyframes: Prediction[Waypoint], state: RobotState, height: float) -> Prediction[Waypoint]:

@@ -60,8 +60,8 @@ class Pipeline:
         self._looks = 0
         self._trace: Trace | None = None
         self._load(self.manifest.reads_appearance if describes is None else describes)
-        shortcuts = self.backend.shortcuts if self._describes else "no describer"
-        log.info("Running on %s (%s): %s", self.backend.name, shortcuts, self.backend.device)
+        self.shortcuts_in_use = str(self.backend.shortcuts) if self._describes else "no describer"
+        log.info("Running on %s (%s): %s", self.backend.name, self.shortcuts_in_use, self.backend.device)
 
         policy = self.manifest.policy if self.manifest.can_act else None
         self._instructions = unpack_array(plan.files[INSTRUCTIONS]) if INSTRUCTIONS in plan.files else None

@@ -44,7 +44,7 @@ class Meter:
         return {
             "backend": pipeline.backend.name,
             "precision": pipeline.backend.shortcuts.precision("describer"),
-            "shortcuts": str(pipeline.backend.shortcuts),
+            "shortcuts": pipeline.shortcuts_in_use,
             "what": pipeline.manifest.perception.what,
             "locator": pipeline.manifest.perception.locator,
             "clock": clock,

@@ -1,5 +1,8 @@
-"""The Franka driver, over libfranka's protocol: the demo's task, the fault table, and streamed targets."""
+"""The Franka driver, over libfranka's protocol: the demo's task, the fault table, and streamed targets. And hand-eye
+calibration."""
 
+import math
+from itertools import product
 from pathlib import Path
 
 from ocr_rt.rig import COLLISION_MARGIN
@@ -21,6 +24,14 @@ def checks(bench: Bench, plan: Path) -> Checks:
         ]
         return [*((row["safe"], f"{name}: stopped, and named") for name, row in rows.items()), *timed]
 
+    def hand_eye() -> list[Row]:
+        rows, checked = bench.printed("hand-eye", "bench.hand_eye", "--seed", 7, "--json"), list[Row]()
+        for (name, row), (unit, limit) in product(rows.items(), {"mm": 3, "deg": 0.5}.items()):
+            most = min(row[f"OpenCV's {unit}"], limit if "15 views" in name else math.inf)
+            checked.append(at_most(f"{name}: median {unit}", row[f"median {unit}"], most))
+            checked.append(at_least(f"{name}: share within its {unit}", row[f"share within its {unit}"], 0.9))
+        return checked
+
     def stream() -> list[Row]:
         measured = bench.printed("stream", "bench.arm.stream")
         limits = {"speed": "speed", "turn rate": "turn_rate", "steady force": "force"}
@@ -31,4 +42,4 @@ def checks(bench: Bench, plan: Path) -> Checks:
             *(at_most(name, measured[name], measured["limits"][limit]) for name, limit in limits.items()),
         ]
 
-    return {"served": served, "faults": faults, "stream": stream}
+    return {"hand-eye": hand_eye, "served": served, "faults": faults, "stream": stream}

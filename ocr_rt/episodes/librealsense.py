@@ -41,6 +41,7 @@ class Stream:
             self.depth_scale = float(f"{sensor.get_option(rs.option.depth_units):.6g}")
         if self.device.is_playback():
             self.device.as_playback().set_real_time(False)
+            self.device.as_playback().pause()  # or it plays from its first sensor's start, and the others miss frames
         self._align = rs.align(rs.stream.color)
 
     def spec(self, name: str, device: str) -> CameraSpec:
@@ -56,6 +57,8 @@ class Stream:
         corrupt the library's memory."""
         if not self._started:
             self._pipeline.start(self._config)
+            if self.device.is_playback():
+                self.device.as_playback().resume()
             self._started, seconds = True, max(seconds, _FIRST_FRAME)
         arrived, frames = self._pipeline.try_wait_for_frames(round(1000 * seconds))
         return frames if arrived else None

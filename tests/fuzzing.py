@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from random import Random
 
-from ocr_rt.calibration import boards, captures
+from ocr_rt.calibration import boards, captures, lens_files
 from ocr_rt.episodes.hand_track import read_hand_track
 from ocr_rt.episodes.rlbench import _columns
 from ocr_rt.episodes.source import open_source
@@ -100,7 +100,7 @@ def main(folder, seed, count):
         "manifest": member("small.plan", "manifest.json", read_whole),
         "rig": file("rig.ini", read_rig),
         "poses": file("poses.csv", lambda _: captures.read_poses(folder)),
-        "lens": file("camera.yaml", lambda _: captures.read_lens(folder)),
+        "lens": file("camera.yaml", lambda _: lens_files.read_lens(folder)),
         "hand": file("hand.csv", lambda path: read_hand_track(path, 60)),
         "grasps": file("grasps.txt", lambda path: read_grasps(path, 60)),
         "pickle": file("low_dim_obs.pkl", lambda _: _columns(folder)),

@@ -113,7 +113,7 @@ def test_cached_clouds_follow_a_depth_file_that_was_replaced(light_plan, recordi
     def points():
         pipeline = Pipeline(read_plan(light_plan))
         demonstrations = read_demonstrations([folder], "1", [], pipeline)
-        (samples,) = sample_episodes(demonstrations, "keyframes", CARTESIAN)
+        (samples,) = sample_episodes(demonstrations, "keyframes", CARTESIAN, most=100)
         return CloudEncoder(pipeline, demonstrations)(samples)["points"]
 
     folder = shutil.copytree(recording, tmp_path / "demos")

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from support import command, greys, iou, make_lerobot, pose
 
-from ocr_rt.calibration import captures
+from ocr_rt.calibration import captures, lens_files
 from ocr_rt.commands.encode import encode
 from ocr_rt.episodes.record3d import write_r3d
 from ocr_rt.episodes.source import open_source
@@ -30,7 +30,7 @@ def test_no_damaged_file_crashes_hangs_or_writes_anything(light_plan, films, wor
     (folder := tmp_path / "a/b").mkdir(parents=True)
     write_archive(folder / "small.plan", Plan(read_plan(light_plan).manifest, {"graphs/a.onnx": b"weights"}))
     write_rig(folder / "rig.ini", world.rig)
-    captures.write_lens(folder, world.camera.spec)
+    lens_files.write_lens(folder, world.camera.spec)
     captures.write_poses(folder, {folder / name: pose(0.4, 0, 0.3) for name in ("rig.ini", "small.plan")})
     shutil.copy(films / "episode_000.r3d.hand.csv", folder / "hand.csv")
     write_grasps(folder / "grasps.txt", [3, 9], "")

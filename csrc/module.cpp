@@ -75,8 +75,19 @@ void roi_pool(const py::object& features_, const py::object& masks_, const py::o
   const Array<const float> features(features_, "features", {kAny, kAny, kAny});
   const Array<const uint8_t> masks(masks_, "masks", {kAny, kAny, kAny});
   const Array<float> out(out_, "out", {masks[0], features[2]});
-  run(RoiPool{features.data, masks.data, out.data, features[0], features[1], features[2], masks[0], masks[1], masks[2]},
+  run(RoiPool{features.data, masks.data, out.data, features[0], features[1], features[2], masks[0], masks[1], masks[2],
+              false},
       stream, {features.on_gpu, masks.on_gpu, out.on_gpu});
+}
+
+void roi_pool_labels(const py::object& features_, const py::object& labels_, const py::object& out_, Stream stream) {
+  const Array<const float> features(features_, "features", {kAny, kAny, kAny});
+  const Array<const uint8_t> labels(labels_, "labels", {kAny, kAny});
+  const Array<float> out(out_, "out", {kAny, features[2]});
+  if (out[0] > 255) throw py::value_error("out must hold at most 255 labels");
+  run(RoiPool{features.data, labels.data, out.data, features[0], features[1], features[2], out[0], labels[0], labels[1],
+              true},
+      stream, {features.on_gpu, labels.on_gpu, out.on_gpu});
 }
 
 void paint_labels(const py::object& scores_, const py::object& out_, const py::object& image_, Stream stream) {
@@ -112,6 +123,7 @@ PYBIND11_MODULE(_kernels, module) {
              "max_background"_a, "stream"_a = 0);
   module.def("nms_scratch_words", &ocr::nms_scratch_words, "count"_a, "pixels"_a);
   module.def("roi_pool", &ocr::roi_pool, "features"_a, "masks"_a, "out"_a, "stream"_a = 0);
+  module.def("roi_pool_labels", &ocr::roi_pool_labels, "features"_a, "labels"_a, "out"_a, "stream"_a = 0);
   module.def("paint_labels", &ocr::paint_labels, "scores"_a, "out"_a, "image"_a = pybind11::none(), "stream"_a = 0);
   module.def("measure_labels", &ocr::measure_labels, "labels"_a, "where"_a, "skew"_a, "stream"_a = 0);
   ocr::sparse::bind(module);

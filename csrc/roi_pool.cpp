@@ -24,8 +24,9 @@ OCR_VECTORISED void run_cpu(const RoiPool& request) {
         const uint8_t* mask = mask_row(job, n, y);
 #pragma omp simd reduction(| : any)
         for (int x = 0; x < job.width; ++x) {
-          per_column[x] += mask[x] != 0;
-          any |= mask[x];
+          const uint8_t inside = is_inside(job, n, mask[x]);
+          per_column[x] += inside;
+          any |= inside;
         }
       }
       for (int column = 0, start = 0; any && column < job.columns; ++column) {

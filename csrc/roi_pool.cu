@@ -10,7 +10,7 @@ __device__ int pixels_in_cell(const RoiPool& job, int n, int cell) {
   const int bottom = cell_start(row + 1, job.rows, job.height);
   int pixels = 0;
   for (int y = cell_start(row, job.rows, job.height); y < bottom; ++y)
-    for (int x = left; x < right; ++x) pixels += mask_row(job, n, y)[x] != 0;
+    for (int x = left; x < right; ++x) pixels += is_inside(job, n, mask_row(job, n, y)[x]);
   return pixels;
 }
 

@@ -45,6 +45,9 @@ def nms_scratch_words(count: int, pixels: int) -> int: ...
 def roi_pool(features: object, masks: object, out: object, stream: int = 0) -> None:
     """Fills out, float32 (N, C), with the mean of features, float32 (h, w, C), under masks, uint8 (N, H, W)."""
 
+def roi_pool_labels(features: object, labels: object, out: object, stream: int = 0) -> None:
+    """The same, for the masks of labels 1 to N in uint8 (H, W)."""
+
 def paint_labels(scores: object, out: object, image: object | None = None, stream: int = 0) -> None:
     """Fills out, uint8 (H, W), with the best class of scores, float32 (C, h, w), resized bilinearly.
 

@@ -93,6 +93,11 @@ def test_roi_pool_is_the_mean_feature_under_each_mask(seed, count, height, width
     expected = [per_pixel[mask > 0].mean(axis=0) if mask.any() else np.zeros(channels) for mask in masks]
     np.testing.assert_allclose(out, expected, atol=1e-5)
 
+    labels = ((masks > 0) * np.arange(1, count + 1)[:, None, None]).max(axis=0).astype(np.uint8)
+    _kernels.roi_pool_labels(features, labels, out)
+    expected = [per_pixel[labels == n].mean(axis=0) if n in labels else np.zeros(channels) for n in range(1, count + 1)]
+    np.testing.assert_allclose(out, expected, atol=1e-5)
+
 
 @given(seeds, st.integers(1, 5), st.integers(1, 20), st.integers(1, 20), sides, sides)
 def test_paint_labels_gives_the_best_resized_score(seed, classes, rows, columns, height, width):

@@ -22,9 +22,12 @@ OCR_VECTORISED void run_cpu(const PaintLabels& request) {
     for (int label = 1; label < job.classes; ++label) {
 #pragma omp simd
       for (int c = 0; c < job.columns; ++c) {
+        // Chosen by a mask, since Arm's vectors have no conditional store.
         const float score = column_score(job, label, rows, c);
-        winners[c] = score > best[c] ? label : winners[c];
-        best[c] = score > best[c] ? score : best[c];
+        const int wins = -int(score > best[c]);
+        winners[c] ^= (winners[c] ^ label) & wins;
+        const int bits = __builtin_bit_cast(int, best[c]);
+        best[c] = __builtin_bit_cast(float, bits ^ ((bits ^ __builtin_bit_cast(int, score)) & wins));
       }
     }
     uint8_t* out = job.out + size_t(y) * job.width;

@@ -30,8 +30,8 @@ def add_tub(
         )
 
 
-def add_ball(body: mujoco.MjsBody, prop: Prop, colour: Sequence[float]) -> None:
-    body.add_geom(size=[prop.radius, 0, 0], rgba=[*colour, 1], mass=0.08, **ROLLING)
+def add_ball(body: mujoco.MjsBody, prop: Prop, colour: Sequence[float], **options: Any) -> None:
+    body.add_geom(size=[prop.radius, 0, 0], rgba=[*colour, 1], mass=0.08, **ROLLING | options)
 
 
 def ball(radius: float) -> Prop:

@@ -17,6 +17,7 @@ _BETWEEN_BINS, _BESIDE_A_BIN = 0.18, 0.145  # m, from centre to centre
 _SKIN, _BRUISE = (0.75, 0.1, 0.08), (0.3, 0.14, 0.06)
 _BRUISE_TURN = 0.6  # rad either way: the bruise stays off the outline, which would give it away
 _PIP = 0.007  # m: the radius of each of four, which together are as large as the single one
+_FIRM = {"solref": [0.005, 1], "priority": 2}  # with MuJoCo's soft default, a thing creeps out of the fingers
 _PAINT = {"contype": 0, "conaffinity": 0, "mass": 0}
 
 
@@ -68,7 +69,7 @@ class SortFruit(_Sorting):
 
     def _shape(self, spec: mujoco.MjSpec, bodies: Mapping[str, mujoco.MjsBody]) -> None:
         super()._shape(spec, bodies)
-        add_ball(bodies["apple"], _APPLE, _SKIN)
+        add_ball(bodies["apple"], _APPLE, _SKIN, **_FIRM)
         # A smaller ball that just breaks the skin, half-way up the side that faces the front.
         bodies["apple"].add_geom(name="bruise", size=[0.022, 0, 0], pos=[0.0042, 0, 0.0042], **_PAINT)
 
@@ -88,7 +89,9 @@ class SortDice(_Sorting):
     def _shape(self, spec: mujoco.MjSpec, bodies: Mapping[str, mujoco.MjsBody]) -> None:
         super()._shape(spec, bodies)
         half, die = _DIE.origin, bodies["die"]
-        die.add_geom(type=GEOM.mjGEOM_BOX, size=[half] * 3, rgba=[0.93, 0.9, 0.8, 1], mass=0.05, solref=[0.005, 1], priority=2)
+        die.add_geom(type=GEOM.mjGEOM_BOX, size=[half] * 3, rgba=[0.93, 0.9, 0.8, 1], mass=0.05, **_FIRM)
         four = [(_PIP, [x, y, -half]) for x, y in itertools.product([-half / 2, half / 2], repeat=2)]
         for radius, place in (2 * _PIP, [0, 0, half]), *four:
-            die.add_geom(type=GEOM.mjGEOM_CYLINDER, size=[radius, 2e-4, 0], pos=place, rgba=[0.1, 0.1, 0.5, 1], **_PAINT)
+            die.add_geom(
+                type=GEOM.mjGEOM_CYLINDER, size=[radius, 2e-4, 0], pos=place, rgba=[0.1, 0.1, 0.5, 1], **_PAINT
+            )

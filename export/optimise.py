@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ocr_rt.errors import OcrError
@@ -14,6 +15,7 @@ from ocr_rt.terminal.output import progress, say
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 History = dict[str, list[float]]  # "step", "loss", and whatever else was measured
 
+_PRETRAINED_RATE = 0.3  # of the rate
 _RECORDS = 20  # times that the history grows, and the checkpoint is written
 
 
@@ -41,26 +43,33 @@ def optimise(
     label: str,
     measure: Callable[[], dict[str, float]] = dict,
     checkpoint: Path | None = None,
+    pretrained: torch.nn.Module | None = None,
 ) -> History:
     """AdamW, with a short warm-up and then a linear decay. Leaves the model in evaluation mode.
 
-    It resumes from `checkpoint`, which it keeps up to date and removes at the end.
+    A part of it that is `pretrained` learns more slowly. It resumes from `checkpoint`, which it keeps up to date and
+    removes at the end.
     """
-    optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.02, fused=True)
-    history, done, losses = History(), 0, list[float]()
+    slow = set(pretrained.parameters()) if pretrained else set()
+    groups = [
+        {"params": [each for each in model.parameters() if (each in slow) == is_slow]} for is_slow in (False, True)
+    ]
+    optimiser = torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+    history, done, losses, seed = History(), 0, list[float](), torch.initial_seed()
     if checkpoint and checkpoint.exists():
-        weights, moments, history, random = torch.load(checkpoint, "cpu", weights_only=True)
+        weights, moments, history = torch.load(checkpoint, "cpu", weights_only=True)
         model.load_state_dict(weights)
         optimiser.load_state_dict(moments)
-        torch.set_rng_state(random)
         say(f"Resuming from step {(done := int(history['step'][-1]))} of {steps}.")
+        _seed_from(seed, done)
     for step in progress(range(done + 1, steps + 1), label, steps - done):
         model.train()
         if not torch.isfinite(value := loss()):
             raise OcrError(f"{label} diverged at step {step}, and the plan is unchanged. Try another --seed.")
         optimiser.zero_grad()
         value.backward()
-        optimiser.param_groups[0]["lr"] = rate * min(20 * step, steps - step + 1) / steps
+        for group, share in zip(optimiser.param_groups, (1, _PRETRAINED_RATE), strict=True):
+            group["lr"] = share * rate * min(20 * step, steps - step + 1) / steps
         optimiser.step()
         losses.append(value.item())
         if step % -(-steps // _RECORDS) == 0 or step == steps:
@@ -68,11 +77,17 @@ def optimise(
             for name, figure in {"step": step, "loss": sum(losses) / len(losses), **measure()}.items():
                 history.setdefault(name, []).append(figure)
             losses.clear()
+            _seed_from(seed, step)
             if checkpoint:
                 packed = io.BytesIO()  # torch's own writer does not say that a disk is full
-                torch.save((model.state_dict(), optimiser.state_dict(), history, torch.get_rng_state()), packed)
+                torch.save((model.state_dict(), optimiser.state_dict(), history), packed)
                 write_bytes(checkpoint, packed.getvalue())
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     model.eval()
     return history
+
+
+def _seed_from(seed: int, step: int) -> None:
+    """On every device, so that a resumed fit draws what an unbroken one would."""
+    torch.manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(1)[0]))

@@ -21,7 +21,7 @@ from .prompts import Prompt
 from .reference import make_detector
 from .schedule import schedule
 
-_TRACKER = "facebook/sam2.1-hiera-tiny"
+TRACKER = "facebook/sam2.1-hiera-tiny"
 _BACKGROUND_FRAMES = 7
 
 
@@ -65,6 +65,6 @@ class Teacher:
 
 def _tracker_files() -> Files:
     return {
-        sam2.CONFIG: download(_TRACKER, "config.json").read_bytes(),
-        sam2.WEIGHTS: download(_TRACKER).read_bytes(),
+        sam2.CONFIG: download(TRACKER, "config.json").read_bytes(),
+        sam2.WEIGHTS: download(TRACKER).read_bytes(),
     }

@@ -16,6 +16,8 @@ from ocr_rt.perception.sam import ABSENT, Sam
 
 MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
 SAME_OBJECT = 0.7  # IoU
+_LIKE_ENOUGH = 0.5, 0.75  # shares of how like the object its own patches are
+_CLEARLY_NEARER = 0.03
 PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
 
 
@@ -44,10 +46,11 @@ class Detect:
         candidates = self._suppress(masks, foreground)
         scores = np.full(self._scores.host.shape, ABSENT, np.float32)
         scores[0] = 0
-        distances = self.references.distances(self.appearance.pool(masks), colours(self.image.rgb.host, masks))
+        distances = self._distances(masks)
         for slot, match in enumerate(bind(distances[:, candidates])):
             if match >= 0:
-                scores[slot + 1] = logits[_best_reading(masks, candidates[match], distances[slot])]
+                best = _best_reading(masks, candidates[match], distances[slot])
+                scores[slot + 1] = self._completed(slot, logits[best], distances[slot, best], foreground)
         self._scores.upload(scores)
         self.image.paint(self._scores)
 
@@ -68,6 +71,24 @@ class Detect:
         logits, trusted = self.sam.at_points(points[:, ::-1])
         return logits[trusted]
 
+    def _distances(self, masks: np.ndarray) -> np.ndarray:
+        return self.references.distances(self.appearance.pool(masks), colours(self.image.rgb.host, masks))
+
+    def _completed(self, slot: int, logits: np.ndarray, distance: float, foreground: np.ndarray) -> np.ndarray:
+        """A point often gives only a part of a thing that has several. So SAM is also given boxes around the patches
+        nearby that look like the object, and a reading that is more like the reference takes the first one's place."""
+        features = self.appearance.cells("features")
+        likeness = self.references.likeness(features.reshape(-1, features.shape[2]))[:, slot].reshape(foreground.shape)
+        (cover,) = self.appearance.cover(logits[None] > 0)
+        own = cover >= cover.max() / 2
+        scale = np.tile([self.image.width, self.image.height] / np.array(foreground.shape[::-1]), 2)
+        boxes = {_box_around(own, foreground & (likeness >= share * likeness[own].mean())) for share in _LIKE_ENOUGH}
+        readings = np.stack([logits, *(self.sam.in_box(scale * box) for box in sorted(boxes))])
+        distances = self._distances(readings > 0)[slot]
+        distances[0] = distance - _CLEARLY_NEARER
+        holds_it = (readings[:, logits > 0] > 0).mean(axis=1) >= SAME_OBJECT
+        return readings[np.where(holds_it, distances, np.inf).argmin()]
+
     def _suppress(self, masks: np.ndarray, foreground: np.ndarray) -> np.ndarray:
         size = self.sam.mask_shape[::-1]
         self._masks.upload(masks)
@@ -84,3 +105,10 @@ def _best_reading(masks: np.ndarray, chosen: int, distances: np.ndarray) -> int:
     shared = np.count_nonzero(masks[:, masks[chosen]], axis=1)
     overlap = shared / (np.count_nonzero(masks, axis=(1, 2)) + shared[chosen] - shared)
     return int(np.argmin(np.where(overlap >= SAME_OBJECT, distances, np.inf)))
+
+
+def _box_around(own: np.ndarray, alike: np.ndarray) -> tuple[int, ...]:
+    """In patches: x0, y0, x1, y1 of `own`, and of those `alike` that join on to it, across gaps of one or two."""
+    pieces = cv2.connectedComponents(cv2.dilate((own | alike).view(np.uint8), np.ones((3, 3), np.uint8)))[1]
+    left, top, width, height = cv2.boundingRect(((own | alike) & np.isin(pieces, pieces[own])).view(np.uint8))
+    return left, top, left + width, top + height

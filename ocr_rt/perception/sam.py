@@ -1,10 +1,10 @@
 """Asking SAM for masks."""
 
-import cv2
 import numpy as np
 
 from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image
+from ocr_rt.perception.pieces import object_at
 
 NO_POINT, ON_OBJECT, BOX_CORNERS = -1, 1, (2, 3)
 MIN_QUALITY, MIN_STABILITY = 0.82, 0.88
@@ -26,7 +26,7 @@ class Sam:
 
     def at_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For points (N, 2) in the frame's pixels, three readings each: logits (N, 3, h, w), and whether SAM
-        trusts them (N, 3). Each is one piece: a reading that takes in the neighbours is cut back."""
+        trusts them (N, 3). Each is one object: a reading that takes in the neighbours is cut back."""
         logits, quality = self._decode(np.stack([points, points], axis=1), (ON_OBJECT, NO_POINT))
         logits, confident = logits[:, 1:], quality[:, 1:] >= MIN_QUALITY
         cells = (points[:, ::-1] + 0.5) / [self._image.height, self._image.width] * self.mask_shape
@@ -34,8 +34,8 @@ class Sam:
             logits, cells.astype(int).clip(0, np.subtract(self.mask_shape, 1)), strict=True
         ):
             for reading in readings:
-                pieces = cv2.connectedComponents((reading > 0).view(np.uint8))[1]
-                reading[(pieces != pieces[row, column]) & (pieces > 0)] = ABSENT
+                mask = reading > 0
+                reading[mask & ~object_at(mask, row, column)] = ABSENT
         return logits, confident & (_stability(logits) >= MIN_STABILITY)
 
     def in_box(self, box: np.ndarray) -> np.ndarray:

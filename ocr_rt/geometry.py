@@ -1,16 +1,22 @@
-"""Rigid poses. Metres and radians; quaternions are x, y, z, w."""
+"""Rigid poses. Metres and radians; quaternions are x, y, z, w.
+
+What a control loop calls is written without SciPy, which would double a plan's time to its first action.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from ocr_rt.errors import UsageError
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,7 @@ class Pose:
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> Pose:
         """From (4, 4)."""
-        return cls(matrix[:3, 3].copy(), Rotation.from_matrix(matrix[:3, :3]).as_quat())
+        return cls(matrix[:3, 3].copy(), _quaternion(matrix[:3, 0].tolist(), matrix[:3, 1].tolist()))
 
     @property
     def matrix(self) -> np.ndarray:
@@ -41,13 +47,21 @@ class Pose:
 
     @property
     def rotation(self) -> Rotation:
+        from scipy.spatial.transform import Rotation
+
+        return Rotation.from_quat(self._unit_quaternion)
+
+    @property
+    def _unit_quaternion(self) -> list[float]:
         if not 0 < math.hypot(*self.quaternion) < math.inf:
             raise UsageError(f"{self.quaternion.tolist()} is no rotation. Give a unit quaternion, as qx, qy, qz, qw.")
-        return Rotation.from_quat(self.quaternion)
+        return _unit(self.quaternion.tolist())
 
     @cached_property
     def _axes(self) -> np.ndarray:
-        return self.rotation.as_matrix()
+        x, y, z, w = self._unit_quaternion
+        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        return np.eye(3) + 2 * (w * cross + cross @ cross)
 
     def apply(self, points: np.ndarray) -> np.ndarray:
         """For a_from_b: points (..., 3) of b, in a."""
@@ -75,8 +89,10 @@ class Pose:
 
     def blend(self, goal: Pose, share: float) -> Pose:
         """The pose that `share` of the straight way to `goal`."""
-        turn = Rotation.from_rotvec(share * (goal.rotation * self.rotation.inv()).as_rotvec())
-        return Pose(self.position + share * (goal.position - self.position), (turn * self.rotation).as_quat())
+        start, end, half = np.array(self._unit_quaternion), np.array(goal._unit_quaternion), self.angle(goal) / 2
+        weights = [part * np.sinc(part * half / math.pi) / np.sinc(half / math.pi) for part in (1 - share, share)]
+        quaternion = weights[0] * start + weights[1] * math.copysign(1, start @ end) * end
+        return Pose(self.position + share * (goal.position - self.position), quaternion)
 
     def near(self, goal: Pose, max_distance: float, max_angle: float) -> Pose:
         """Like `towards`, but the position and the rotation each go as far as their own limit allows."""
@@ -88,7 +104,7 @@ class Pose:
 
 def to_axes(pose: Pose) -> np.ndarray:
     """(9): the position, then the x and y axes. Unlike a quaternion this is continuous, so it can be learned."""
-    return np.concatenate([pose.position, pose.rotation.as_matrix()[:, :2].T.ravel()])
+    return np.concatenate([pose.position, pose._axes[:, :2].T.ravel()])
 
 
 def from_axes(rows: np.ndarray) -> list[Pose]:

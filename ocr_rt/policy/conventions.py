@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.geometry import Pose
@@ -16,6 +15,9 @@ from ocr_rt.policy.grips import contradiction, grasps
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.rig import FRANKA_HAND, NO_TOOL, PoseVector
 from ocr_rt.rig.kinematics import FRANKAS, JOINT_COUNT, base_from_flange, joints_for
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 GRIPPER_SPEED = 0.5  # of its travel a second, above which it counts as moving
 _NUMBER = r"-?\d+(\.\d+)?"
@@ -153,7 +155,7 @@ class Conventions:
             return self.read_states(rows)[0], grips
         if self.is_of_joints:
             return self._poses_of(joints + values * self._radians), grips
-        rotations = self._read_rotations(values[:, 3:]) * Rotation.from_quat(poses[:, 3:])
+        rotations = self._read_rotations(values[:, 3:]) * _rotation().from_quat(poses[:, 3:])
         return np.hstack([poses[:, :3] + values[:, :3] * self._metres, rotations.as_quat()]), grips
 
     def _split(self, rows: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -177,15 +179,15 @@ class Conventions:
         tool = Pose.from_vector(self.flange_from_tool)
         return np.array([(base_from_flange(row) * tool).vector for row in joints])
 
-    def _read_rotations(self, values: np.ndarray) -> Rotation:
+    def _read_rotations(self, values: np.ndarray) -> "Rotation":
         form = self.declared["rotation"]
         if form in _QUATERNIONS:
-            return Rotation.from_quat(np.roll(values, -1, axis=1) if form == "wxyz" else values)
+            return _rotation().from_quat(np.roll(values, -1, axis=1) if form == "wxyz" else values)
         if form == "rotvec":
-            return Rotation.from_rotvec(values * self._radians)
-        return Rotation.from_euler(form.removeprefix("euler-"), values * self._radians)
+            return _rotation().from_rotvec(values * self._radians)
+        return _rotation().from_euler(form.removeprefix("euler-"), values * self._radians)
 
-    def _write_rotation(self, rotation: Rotation) -> np.ndarray:
+    def _write_rotation(self, rotation: "Rotation") -> np.ndarray:
         form = self.declared["rotation"]
         if form in _QUATERNIONS:
             quaternion = rotation.as_quat(canonical=self.is_delta)
@@ -212,3 +214,9 @@ class Conventions:
     def _radians(self) -> float:
         """In one of the data's units of angle."""
         return np.pi / 180 if self.declared["angles"] == "deg" else 1.0
+
+
+def _rotation() -> "type[Rotation]":
+    from scipy.spatial.transform import Rotation  # it takes a while to import, and only another lab's data needs it
+
+    return Rotation

@@ -14,7 +14,6 @@ from segment_anything import SamPredictor
 from support import build_in_tensorrt, iou, shortened
 from transformers import CLIPTextConfig, CLIPTextModelWithProjection, PreTrainedTokenizerFast, SamModel
 
-from ocr_rt.calibration.int8 import quantise
 from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.half import read_graph
 from ocr_rt.engines.select import open_backend
@@ -27,11 +26,12 @@ from ocr_rt.export.models import dino, sam
 from ocr_rt.export.models.action_scale import ActionForm
 from ocr_rt.export.models.describer import CLIP_REPOSITORY, find_describer, load_describer, normalisation
 from ocr_rt.export.models.policy import PolicyNetwork
-from ocr_rt.export.models.student import Student, StudentScores
+from ocr_rt.export.models.student import Student, StudentGraph, scores_of
 from ocr_rt.export.models.text import encode_text
 from ocr_rt.export.models.weights import download
 from ocr_rt.export.onnx_export import to_onnx
 from ocr_rt.export.pretrained_graphs import describer_graph
+from ocr_rt.export.quantise import quantise
 from ocr_rt.export.training.fit import export_policy
 from ocr_rt.perception.image import IMAGENET, Image, resize_input
 from ocr_rt.perception.sam import Sam
@@ -171,12 +171,13 @@ def test_metas_checkpoint_loads_and_our_masks_are_stock_sams(detect_plan, rgb, o
 
 
 def test_the_student_is_its_torch_model(rgb):
-    model, image = StudentScores(Student(2)).eval(), torch.from_numpy(resize_input(rgb, 240, 320))
+    model, image = StudentGraph(Student(2)).eval(), torch.from_numpy(resize_input(rgb, 240, 320))
     model.student.edges.weight.normal_(0, 0.3)  # so that the untrained model claims some pixels
-    files = {graph_file("student"): to_onnx(model, {"image": image}, ["scores"], half_weights=True)}
-    scores, expected = evaluate(files, "student", image=image)["scores"], model(image).numpy()
-    assert 0 < (expected.argmax(0) > 0).mean() < 1
-    assert np.isclose(scores, expected, atol=0.02).mean() > 0.99
+    files = {graph_file("student"): to_onnx(model, {"image": image}, model.OUTPUTS, half_weights=True)}
+    outputs, (scores, features) = evaluate(files, "student", image=image), model(image)
+    assert 0 < (scores.numpy().argmax(0) > 0).mean() < 1
+    assert np.isclose(outputs["scores"], scores, atol=0.02).mean() > 0.99
+    assert_matches(outputs["features"], features, 1e-2)
 
 
 def test_the_student_keeps_sure_pieces_and_what_joins_them_and_drops_doubtful_ones():
@@ -187,7 +188,7 @@ def test_the_student_keeps_sure_pieces_and_what_joins_them_and_drops_doubtful_on
     logits[0, 2, 90:110, 20:40] = 2  # an object that is nowhere sure
     expected = (logits[0, 1] > 0).long()
     expected[90:] = 0
-    assert torch.equal(StudentScores(torch.nn.Identity())(logits).argmax(0), expected)
+    assert torch.equal(scores_of(logits).argmax(0), expected)
 
 
 def test_a_graph_that_disagrees_with_its_model_is_refused():

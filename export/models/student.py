@@ -1,9 +1,11 @@
-"""The student: a segmenter small enough for the control loop."""
+"""The student: one network, small enough for the control loop, that gives both where and what."""
 
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from ocr_rt.perception.slots import LOOK
 
 from .weights import download, load_weights, read_checkpoint
 
@@ -22,10 +24,16 @@ def _conv(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.Module:
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-class Student(nn.Module):
-    """image (N, 3, h, w) -> logits (N, objects + 1, h / 2, w / 2), the background first.
+def _frozen(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Module:
+    return nn.utils.fuse_conv_bn_eval(convolution.eval(), norm.eval()).requires_grad_(False)
 
-    The first block of each of ResNet-18's first three stages, and a narrow pyramid.
+
+class Student(nn.Module):
+    """image (N, 3, h, w) -> logits (N, objects + 1, h / 2, w / 2), the background first; and the maps (N, 192, h / 8,
+    w / 8) that its head for `looks` reads.
+
+    The first block of each of ResNet-18's first three stages, and a narrow pyramid. The stem and the first stage
+    stay as they were pretrained: they take half of a step's time, and they keep the looks that masks do not need.
     """
 
     def __init__(self, objects: int, pretrained: bool = True) -> None:
@@ -33,8 +41,11 @@ class Student(nn.Module):
         resnet = timm.create_model("resnet18")
         if pretrained:
             load_weights(resnet, read_checkpoint(download("timm/resnet18.a1_in1k")), "ResNet-18")
-        self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
-        self.fine = nn.Sequential(resnet.maxpool, resnet.layer1[0])
+        self.stem = nn.Sequential(_frozen(resnet.conv1, resnet.bn1), resnet.act1)
+        block = resnet.layer1[0]
+        block.conv1, block.bn1 = _frozen(block.conv1, block.bn1), nn.Identity()
+        block.conv2, block.bn2 = _frozen(block.conv2, block.bn2), nn.Identity()
+        self.fine = nn.Sequential(resnet.maxpool, block)
         self.middle, self.coarse = resnet.layer2[0], resnet.layer3[0]
         self.from_coarse = _conv(256, 2 * _WIDTH, 1)
         self.context = _conv(2 * _WIDTH, 2 * _WIDTH, 3, dilation=2)
@@ -42,47 +53,59 @@ class Student(nn.Module):
         self.from_fine, self.refine = _conv(64, _WIDTH, 1), _conv(_WIDTH, _WIDTH, 3)
         self.classify = nn.Conv2d(_WIDTH, 4 * (objects + 1), 1)
         self.edges = nn.Conv2d(64, objects + 1, 1, bias=False)
+        self.looks = nn.Conv2d(64 + 128, LOOK, 1)
         nn.init.zeros_(self.edges.weight)
         with torch.no_grad():
             self.classify.get_parameter("bias")[:4] += 3  # most pixels are background
 
-    def forward(self, image: Tensor) -> Tensor:
+    @property
+    def backbone(self) -> nn.ModuleList:
+        """What is pretrained, and learns on."""
+        return nn.ModuleList([self.middle, self.coarse])
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(stem := self.stem(image))
         middle = self.middle(fine)
         x = self.from_coarse(self.coarse(middle))
         x = self.mix(_doubled(x + self.context(x)) + self.from_middle(middle))
         x = self.refine(_doubled(x) + self.from_fine(fine))
-        return F.pixel_shuffle(self.classify(x), 2) + self.edges(stem)
+        return F.pixel_shuffle(self.classify(x), 2) + self.edges(stem), torch.cat(
+            [F.avg_pool2d(fine, 2), middle], dim=1
+        )
 
 
 def _doubled(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="nearest")
 
 
-class StudentScores(nn.Module):
-    """image (1, 3, h, w) -> scores (objects + 1, h / 2, w / 2).
+class StudentGraph(nn.Module):
+    """image (1, 3, h, w) -> scores (objects + 1, h / 2, w / 2), and features (h / 8, w / 8, LOOK)."""
 
-    An object keeps the pieces that it is sure of, with whatever joins on to them. A doubtful piece elsewhere would
-    stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class.
-    """
+    OUTPUTS = "scores", "features"
 
     def __init__(self, student: Student) -> None:
         super().__init__()
         self.student = student
 
-    def forward(self, image: Tensor) -> Tensor:
-        logits = self.student(image)
-        background, objects, best = logits[:, :1], logits[:, 1:], logits.amax(1, keepdim=True)
-        second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
-        lead = (objects - second).relu()
-        sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
-        seen = lead.amax((2, 3), keepdim=True) >= _LEAST_LEAD
-        kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)
-        claimed = (F.max_pool2d(lead, 2) > 0).to(lead.dtype)
-        for _ in range(_JOINS):
-            kept = _grown(kept) * claimed
-        near = _doubled(_grown(kept))
-        return torch.cat([background - _RIM, objects - _NEVER * (1 - near)], dim=1)[0]
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        logits, maps = self.student(image)
+        return scores_of(logits), self.student.looks(maps)[0].permute(1, 2, 0)
+
+
+def scores_of(logits: Tensor) -> Tensor:
+    """An object keeps the pieces that it is sure of, with whatever joins on to them. A doubtful piece elsewhere would
+    stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class."""
+    background, objects, best = logits[:, :1], logits[:, 1:], logits.amax(1, keepdim=True)
+    second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
+    lead = (objects - second).relu()
+    sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
+    seen = lead.amax((2, 3), keepdim=True) >= _LEAST_LEAD
+    kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)
+    claimed = (F.max_pool2d(lead, 2) > 0).to(lead.dtype)
+    for _ in range(_JOINS):
+        kept = _grown(kept) * claimed
+    near = _doubled(_grown(kept))
+    return torch.cat([background - _RIM, objects - _NEVER * (1 - near)], dim=1)[0]
 
 
 def _grown(x: Tensor) -> Tensor:

@@ -1,41 +1,58 @@
-"""Training the student on SAM's labels."""
+"""Training the student on SAM's labels, and then on the describer's vectors."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ocr_rt.engines.graphs import Files, graph_file
-from ocr_rt.perception.image import resize_input
+from ocr_rt.episodes.source import evenly
+from ocr_rt.perception.image import IMAGENET, resize_input
 from ocr_rt.storage.cache import cached
 from ocr_rt.storage.checksums import checksum, fingerprint
+from ocr_rt.terminal.output import working
 
-from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentScores
+from ..models.student import OUTPUT_STRIDE, STRIDE, Student, StudentGraph
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, in_bf16, optimise
 from ..pretrained_graphs import patch_grid
+from ..quantise import quantise
 from .augment import Augmenter
 from .labelling import Example
+from .looks import Lesson, teach_looks
 
-STEPS = 1300
-_REVISION = 1  # of the student and its training; raising it retires what is cached
+STEPS = 500
+_CALIBRATION_FRAMES = 16
+_REVISION = 2  # of the student and its training; raising it retires what is cached
 _BATCH = 12
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
-def distil(examples: Sequence[Example], objects: int, steps: int, seed: int) -> Files:
-    """The student is kept in the cache, so that an interruption after it, or another describer, does not repeat it."""
+def distil(examples: Sequence[Example], objects: int, steps: int, seed: int, lesson: Lesson) -> Files:
+    """Its graph, and that in INT8. Its masks' weights are kept in the cache, so that an interruption after them, or
+    another describer, does not train them again."""
     taught = [(each.video.checksum, each.frame, checksum(each.labels.tobytes()), each.fixed) for each in examples]
-    name = f"{fingerprint(_REVISION, taught, objects, steps, seed)}.onnx"
-    return {graph_file("student"): cached("students", name, lambda: _train(examples, objects, steps, seed))}
-
-
-def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> bytes:
+    key = fingerprint(_REVISION, taught, objects, steps, seed)
     height, width = examples[0].labels.shape
     rows, columns = patch_grid(height, width, min(_PATCHES, _finest_patches(height, width)))
-    augmenter = Augmenter(examples, objects, columns * STRIDE, seed)
+    size = rows * STRIDE, columns * STRIDE
+
+    student = Student(objects, pretrained=False).eval()
+    weights = cached("students", f"{key}.safetensors", lambda: _train(examples, objects, size[1], steps, seed))
+    student.load_state_dict(safetensors.torch.load(weights))
+    teach_looks(student, objects, size, lesson)
+    image = torch.from_numpy(resize_input(examples[0].rgb, *size))
+    with working("Exporting the student."):
+        onnx = to_onnx(StudentGraph(student), {"image": image}, StudentGraph.OUTPUTS, half_weights=True)
+    seen = [(examples[index].rgb, examples[index].labels) for index in evenly(len(examples), _CALIBRATION_FRAMES)]
+    return {graph_file("student"): onnx, graph_file("student", "int8"): quantise("student", onnx, seen, IMAGENET)}
+
+
+def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:
+    augmenter = Augmenter(examples, objects, input_width, seed)
     torch.manual_seed(seed)
     student = Student(objects).to(DEVICE).to(memory_format=torch.channels_last)
 
@@ -43,13 +60,11 @@ def _train(examples: Sequence[Example], objects: int, steps: int, seed: int) -> 
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
         images, labels, unknown = (torch.from_numpy(np.stack(part)).to(DEVICE) for part in parts)
         with in_bf16():
-            logits = student(images.contiguous(memory_format=torch.channels_last))
+            logits, _ = student(images.contiguous(memory_format=torch.channels_last))
         return segmentation_loss(logits.float(), labels, unknown)
 
-    optimise(student, loss, steps, 3e-3, "Training the student")
-    model = StudentScores(student.cpu().to(memory_format=torch.contiguous_format))
-    image = torch.from_numpy(resize_input(examples[0].rgb, rows * STRIDE, columns * STRIDE))
-    return to_onnx(model, {"image": image}, ["scores"], half_weights=True)
+    optimise(student, loss, steps, 6e-3, "Training the student", pretrained=student.backbone)
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in student.state_dict().items()})
 
 
 def _finest_patches(height: int, width: int) -> int:

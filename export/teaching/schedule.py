@@ -9,7 +9,7 @@ import numpy as np
 from ocr_rt.episodes.footage import THUMBNAIL, Footage
 from ocr_rt.episodes.source import evenly
 
-FRAMES = 200  # in all, whatever the length of the sources
+FRAMES = 80  # in all, whatever the length of the sources
 MAX_EPISODES = 20  # each begins with a search, and the tracker needs ten frames or so to follow one
 _BURSTS, _BURST = 5, 8  # and frames in each
 _CHANGED = 12  # grey levels

@@ -28,6 +28,7 @@ from ..pretrained_graphs import describer_graph
 from .distil import STEPS, distil
 from .fixes import Fixed, merge_fixes, place_fixes
 from .labelling import Example, shrunk
+from .looks import Lesson
 from .named import find_named
 from .prompts import Prompt, prompts_by_camera
 from .review import Review, hold_back
@@ -106,7 +107,8 @@ def teach(paths: Sequence[Path], output: Path, options: TeachOptions, on_picked:
         perception = _perception(options, names, describer, videos)
 
         files = dict(describer_graph(describer, len(names)))
-        locator = _teach_locator(options, videos, prompts, fixed, sam, cluster)
+        lesson = Lesson(dict(files), perception.what_normalisation, list(videos.by_name.values()))
+        locator = _teach_locator(options, videos, prompts, fixed, sam, lesson, cluster)
         files |= locator.files
         identity = fingerprint(names, [checksum(files[name]) for name in sorted(files)], *perception.cameras[1:])
         files |= _clip(videos.by_camera[perception.cameras[0]], locator.examples, len(names))
@@ -123,7 +125,7 @@ def teach(paths: Sequence[Path], output: Path, options: TeachOptions, on_picked:
             },
         )
         plan = _with_old_policy(Plan(manifest, files), old)
-        save(built(plan, "openvino"))
+        save(built(plan, "openvino", only_loop=True))
     say(f"Wrote {output}." + (" Its policy must be trained again." if plan.manifest.policy_is_stale else ""))
     if locator.review:
         _show_review(locator.review, videos, output, options.contact_sheet)
@@ -152,6 +154,7 @@ def _perception(options: TeachOptions, names: tuple[str, ...], describer: Path, 
         objects=names,
         locator=options.locator,  # type: ignore[arg-type]
         what=Path(options.what).name,
+        has_looks=options.has_student,
         what_normalisation=normalisation(describer),
         cameras=tuple(videos.by_camera),
         width=first.width,
@@ -168,6 +171,7 @@ def _teach_locator(
     prompts: Mapping[str, Sequence[Prompt]],
     fixed: Fixed,
     sam: Path,
+    lesson: Lesson,
     cluster: Cluster,
 ) -> _Locator:
     labels_each = max(2, (options.labels or FRAMES) // len(videos.by_camera))
@@ -190,7 +194,7 @@ def _teach_locator(
     examples = [example for camera in videos.by_camera for example in teacher(camera).label(labels_each, cluster)]
     _report_labels(examples, names)
     taught, held_back = hold_back(examples)
-    files = distil(taught, len(names), options.steps or STEPS, options.seed)
+    files = distil(taught, len(names), options.steps or STEPS, options.seed, lesson)
     return _Locator(files, examples, Review(files, names, held_back, [example for example in taught if example.fixed]))
 
 

@@ -22,6 +22,10 @@ class Shortcuts(Record):
     def precision(self, graph: str) -> str:
         return self.precisions.get(graph, "fp32")
 
+    def of_locator(self) -> "Shortcuts":
+        """Without the describer's."""
+        return Shortcuts(precisions={graph: each for graph, each in self.precisions.items() if graph != "describer"})
+
     def __str__(self) -> str:
         taken = [f"{graph} at {precision}" for graph, precision in self.precisions.items()] or ["all at fp32"]
         return ", ".join(taken + ["trimmed"] * self.trimmed + ["reuse between frames"] * bool(self.reuse))

@@ -1,6 +1,6 @@
 """A SOURCE: a video, pictures, a recording or a data set, as a list of episodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -154,10 +154,13 @@ def evenly(count: int, wanted: int) -> list[int]:
 
 
 def sample_frames(videos: Sequence[Footage], count: int) -> list[np.ndarray]:
+    return list(frames_through(videos, count))
+
+
+def frames_through(videos: Sequence[Footage], count: int) -> Iterator[np.ndarray]:
     """Frames at even steps through all the videos, end to end."""
     ends = np.cumsum([video.frames for video in videos])
-    picks, frames = np.array(evenly(ends[-1], count)), list[np.ndarray]()
+    picks = np.array(evenly(ends[-1], count))
     for video, end in zip(videos, ends, strict=True):
         start = end - video.frames
-        frames += video.read(picks[(start <= picks) & (picks < end)] - start)
-    return frames
+        yield from video.read(picks[(start <= picks) & (picks < end)] - start)

@@ -59,6 +59,14 @@ class Describer:
         self.describe((where := where_of(labels, len(names)))[:, -1] > 0, time)
         return Slots(names, labels, where, self.vectors.download().copy())
 
+    def objects(self, rgb: np.ndarray, labels: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """The vectors (n, D) of those objects alone, with no reuse."""
+        self._image.show(rgb)
+        self._image.labels.upload(labels)
+        self.crop()
+        self._engine.run((slots + 1).tolist())
+        return self.vectors.download()[slots + 1]
+
     def reset(self) -> None:
         if self._reuse:
             self._reuse.reset()

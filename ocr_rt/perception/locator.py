@@ -4,6 +4,7 @@ from typing import Protocol
 
 from ocr_rt.engines.graphs import Files
 from ocr_rt.errors import needs_extra
+from ocr_rt.perception.distilled import Distilled
 from ocr_rt.perception.image import Image
 
 
@@ -17,8 +18,6 @@ class Locator(Protocol):
 
 def open_locator(kind: str, files: Files, image: Image) -> Locator:
     if kind == "distilled":
-        from ocr_rt.perception.distilled import Distilled
-
         return Distilled(files, image)
     from ocr_rt.perception.detect import Detect
 

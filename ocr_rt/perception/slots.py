@@ -7,7 +7,7 @@ import numpy as np
 
 from ocr_rt import _kernels
 
-WHERE, SKEW = 10, 4  # values
+WHERE, SKEW, LOOK = 10, 4, 64  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,7 @@ class Slots:
     labels: np.ndarray  # uint8 (H, W): 0 for the background, i + 1 for names[i]
     where: np.ndarray  # float32 (k, WHERE): centroid, box, size, direction and visibility; see `measure_labels`
     vectors: np.ndarray  # float32 (k + 1, D): the scene's, then each object's
+    looks: np.ndarray | None = None  # float32 (k, LOOK): each object's what by the student's own head, if it has one
 
     @property
     def scene(self) -> np.ndarray:

@@ -29,6 +29,7 @@ class PerceptionSpec(Record):
     objects: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_OBJECTS)]
     locator: Literal["distilled", "detect", "track"]
     what: str
+    has_looks: bool = False  # whether its student has a head that the describer taught
     what_normalisation: Normalisation
     cameras: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CAMERAS)]
     width: Side

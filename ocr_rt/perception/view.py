@@ -6,6 +6,7 @@ from ocr_rt import _kernels
 from ocr_rt.engines.backend import Backend, Buffer
 from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.describe import Describer
+from ocr_rt.perception.distilled import Distilled
 from ocr_rt.perception.image import Image
 from ocr_rt.perception.locator import open_locator
 from ocr_rt.perception.slots import Slots
@@ -21,15 +22,21 @@ class View:
         self.describer = Describer(files, self.image, spec.what_normalisation) if describes else None
         self.time = 0.0  # of the frame
 
-    def use(self, rgb: Buffer, labels: Buffer, where: Buffer, skew: Buffer) -> None:
+    def use(self, rgb: Buffer, labels: Buffer, where: Buffer, skew: Buffer, looks: Buffer | None) -> None:
         self.image.rgb, self.image.labels = rgb, labels
-        self._where, self._skew = where, skew
+        self._where, self._skew, self._looks = where, skew, looks
 
     def locate(self) -> None:
         self._locator.locate()
         _kernels.measure_labels(
             self.image.labels.device, self._where.device, self._skew.device, self.image.backend.stream
         )
+
+    def pool(self) -> None:
+        """The looks of what it has located, if its student has a head for them."""
+        if self._looks is not None:
+            assert isinstance(self._locator, Distilled)
+            self._locator.pool(self._looks)
 
     @property
     def visible(self) -> np.ndarray:
@@ -38,7 +45,8 @@ class View:
     def slots(self) -> Slots:
         """Once the buffers have been fetched. They are copied."""
         vectors = self.describer.vectors.host if self.describer else np.zeros((len(self._names) + 1, 0), np.float32)
-        return Slots(self._names, self.image.labels.host.copy(), self._where.host.copy(), vectors.copy())
+        looks = None if self._looks is None else self._looks.host.copy()
+        return Slots(self._names, self.image.labels.host.copy(), self._where.host.copy(), vectors.copy(), looks)
 
     def reset(self) -> None:
         self._locator.reset()

@@ -31,7 +31,9 @@ def checked(plan: Plan, backend: Backend, exact: bool = False, describes: bool =
     if exact and backend.on_cpu:
         return Shortcuts()
     for spec in () if exact else plan.manifest.engines:
-        if (spec.backend, spec.device) == (backend.name, backend.device):
+        if (spec.backend, spec.device) == (backend.name, backend.device) and (
+            spec.fidelity is not None or not describes
+        ):
             return spec.shortcuts
     identity = plan.manifest.perception.id, sorted(plan.manifest.files.items())
     path = cache_folder("checks") / f"{fingerprint(identity, backend.name, backend.device, exact, describes)}.json"
@@ -83,7 +85,7 @@ def _fastest(trials: Trials, backend: Backend, offered: dict[str, list[str]], re
         device=backend.device,
         shortcuts=kept,
         mask_agreement=round(agreement, 3),
-        fidelity=round(faithful, 3),
+        fidelity=round(faithful, 3) if trials.describes else None,
     )
 
 

@@ -30,7 +30,7 @@ class EngineSpec(Record):
     device: str
     shortcuts: Shortcuts
     mask_agreement: float
-    fidelity: float
+    fidelity: float | None  # None if the describer was left out
 
 
 class Manifest(Record):
@@ -57,9 +57,11 @@ class Manifest(Record):
         return self.policy is not None and not self.policy_is_stale
 
     @property
-    def reads_appearance(self) -> bool:
+    def runs_describer(self) -> bool:
         """Whether a frame of its loop needs the describer. A plan that cannot act shows whole slots."""
-        return not (self.policy and self.can_act) or self.policy.appearance == "describer"
+        if self.policy and self.can_act:
+            return self.policy.appearance == "describer"
+        return not self.perception.has_looks
 
     def require_policy(self) -> PolicySpec:
         remedy = "Run `ocr-rt train DEMOS --engine PLAN`."

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ocr_rt.engines.backend import Backend, Shape, Work, block, row
 from ocr_rt.observation import Frame
-from ocr_rt.perception.slots import SKEW, WHERE
+from ocr_rt.perception.slots import LOOK, SKEW, WHERE
 from ocr_rt.perception.view import View
 from ocr_rt.plan.archive import Plan
 
@@ -61,6 +61,8 @@ class Program:
             "where": ((1, len(shapes), objects, WHERE), np.float32),
             "skew": ((1, len(shapes), objects, SKEW), np.float32),
         }
+        if self._spec.has_looks:
+            back["looks"] = (1, len(shapes), objects, LOOK), np.float32
         if describer:
             back["vectors"] = (1, len(shapes), *describer.vectors.host.shape), np.float32
         ports = policy.inputs | policy.outputs if policy else {}
@@ -72,7 +74,8 @@ class Program:
         (self._up, inputs), (self._down, outputs) = (block(self._backend, f) for f in (given | rgbs, back | labels))
         for index, (name, view) in enumerate(self.views.items()):
             where, skew = row(outputs["where"], 0, index), row(outputs["skew"], 0, index)
-            view.use(inputs[f"rgb of {name}"], outputs[f"labels of {name}"], where, skew)
+            looks = row(outputs["looks"], 0, index) if "looks" in outputs else None
+            view.use(inputs[f"rgb of {name}"], outputs[f"labels of {name}"], where, skew, looks)
             if view.describer:
                 view.describer.write_to(row(outputs["vectors"], 0, index))
         if policy:
@@ -98,6 +101,8 @@ class Program:
         for view in views:
             with self.stage("locate"):
                 view.locate()
+                if policy is None or "looks" in policy.inputs:
+                    view.pool()
             if view.describer and self._describes(goal):
                 with self.stage("crop"):
                     view.describer.crop()

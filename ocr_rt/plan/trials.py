@@ -24,7 +24,7 @@ class Trials:
     """Labels and FP32's vectors are computed once for each precision of the locator."""
 
     def __init__(self, plan: Plan, backend: Backend, describes: bool) -> None:
-        self._describes = describes
+        self.describes = describes
         self._plan, self._spec, self.clip = plan, plan.manifest.perception, unpack_clip(plan.files)
         self._backend = backend.taking(Shortcuts())
         self._reference = self._backend if backend.on_cpu else open_backend("openvino")
@@ -47,7 +47,7 @@ class Trials:
         """Of the program that the loop will run: its mask agreement, its fidelity, and the largest difference in any
         output of its policy."""
         program, slots, differences = (
-            Program(self._plan, self._backend.taking(shortcuts), self._describes),
+            Program(self._plan, self._backend.taking(shortcuts), self.describes),
             list[Slots](),
             [0.0],
         )
@@ -65,10 +65,10 @@ class Trials:
                     policy.run()
                     differences += [np.abs(port.host - program.results[n]).max() for n, port in policy.outputs.items()]
                 if not policy or "vectors" not in policy.inputs:
-                    program.run("slots" if self._describes else "labels", frames)
+                    program.run("slots" if self.describes else "labels", frames)
                 slots.append(view.slots())
         labels, vectors = [each.labels for each in slots], np.array([each.vectors for each in slots])
-        faithful = fidelity(vectors, *self._describe(self._reference, Shortcuts(), labels)) if self._describes else 1.0
+        faithful = fidelity(vectors, *self._describe(self._reference, Shortcuts(), labels)) if self.describes else 1.0
         return self._agreement(labels), faithful, float(np.max(differences))
 
     def _agreement(self, labels: list[np.ndarray]) -> float:
@@ -96,4 +96,4 @@ class Trials:
 
 
 def _locator_key(shortcuts: Shortcuts) -> _Precisions:
-    return tuple(item for item in sorted(shortcuts.precisions.items()) if item[0] != "describer")
+    return tuple(sorted(shortcuts.of_locator().precisions.items()))

@@ -19,7 +19,7 @@ class Attention:
         ]
         self._request, self._names = None, list(spec.objects)
         if plan.manifest.policy and plan.manifest.policy.inputs == "slots":
-            slots = ("the scene", *spec.objects) if plan.manifest.reads_appearance else spec.objects
+            slots = ("the scene", *spec.objects) if plan.manifest.runs_describer else spec.objects
             prefixes = [f"{camera}: " for camera in spec.cameras] if len(spec.cameras) > 1 else [""]
             self._names = [prefix + name for prefix in prefixes for name in slots]
         if found:

@@ -17,6 +17,7 @@ from ocr_rt.kinds import Kinds
 from .layers import WIDTH, Batch, Residual
 
 POLICY_HEADS = Kinds(f"{__package__}.heads", "ocr_rt_policy_head_")  # each module has its own as `PolicyHead`
+_BLOCKS, _DROPOUT = 3, 0.1  # of a deep decoder
 _STRAYING = 0.3  # the cost of leaving the anchors, beside that of an error as large
 
 
@@ -35,7 +36,7 @@ class Reading:
     """Of a batch of observations."""
 
     tokens: Tensor  # (N, T, C): one for each slot or object
-    context: Tensor  # (N, S): the robot's state, and the instruction
+    context: Tensor  # (N, S): the robot's state, the instruction and the cues
     standardise: Callable[[Tensor], Tensor]  # actions (N, W, P), to about zero mean and unit spread
     # From features (N, WIDTH) and free outputs (N, W, P): the actions, and how far each strays from its anchors.
     place: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -69,7 +70,8 @@ class ActionDecoder(nn.Module):
         super().__init__()
         self._sizes = sizes
         if deep:
-            self.hidden = nn.Sequential(nn.Linear(features, WIDTH), Residual(), Residual(), nn.LayerNorm(WIDTH))
+            blocks = (Residual(_DROPOUT) for _ in range(_BLOCKS))
+            self.hidden = nn.Sequential(nn.Linear(features, WIDTH), *blocks, nn.LayerNorm(WIDTH))
         else:
             self.hidden = nn.Sequential(nn.Linear(features, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
         self.out = nn.Linear(WIDTH, sizes.actions.numel() + sizes.gripper_and_done.numel())

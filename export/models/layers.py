@@ -40,12 +40,13 @@ class StandardiseState(Standardise):
 
 
 class Residual(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(dropout)
         self.norm, self.first, self.second = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.silu(self.first(self.norm(x))))
+        return x + self.second(self.dropout(F.silu(self.first(self.norm(x)))))
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ METAWORLD = "metaworld:"  # and the name of one of its tasks
 def demo_plan(task: str, from_scratch: bool) -> Plan:
     if from_scratch or not shipped_weights(task).exists():
         return _from_scratch(task)
-    return built(_completed(read_plan(shipped_weights(task))))
+    return built(_completed(read_plan(shipped_weights(task))), only_loop=True)
 
 
 def _from_scratch(task: str) -> Plan:
@@ -53,7 +53,7 @@ def ship(path: Path) -> None:
     plan = read_plan(path)
     if not (plan.manifest.made_by_demo and plan.manifest.rig and plan.manifest.rig.sim_task):
         raise PlanError(f"{path} was not made by the demo. Give the plan of `ocr-rt demo --from-scratch`.")
-    learned = graph_file("student"), graph_file("policy"), "policy/", "clip/"
+    learned = graph_file("student"), graph_file("student", "int8"), graph_file("policy"), "policy/", "clip/"
     files = {name: plan.files[name] for name in plan.files if name.startswith(learned)}
     with replacing(shipped_weights(plan.manifest.rig.sim_task)) as partial:
         write_archive(partial, Plan(plan.manifest.model_copy(update={"engines": ()}), files))

@@ -27,7 +27,6 @@ from .training.options import TrainOptions
 from .training.train import train
 
 DEMONSTRATIONS, FILMS, METAWORLD_DEMONSTRATIONS = 100, 50, 25
-FEW_LABELS, FEW_STEPS = 60, 400  # teach a plain scene in small frames
 _TAUGHT_FILMS, _ROBOT_VIDEOS = 12, 8
 _IN_SIGHT = 400  # pixels
 
@@ -42,13 +41,12 @@ def learn_from_the_expert(task: str, draft: Path, what: str) -> None:
 
 
 def learn_in_metaworld(robot: str, draft: Path, what: str) -> None:
-    """Its objects have one look each, so the policy reads none."""
     options = RunOptions(robot)
     objects = find_kind(robot).point_at_objects(options.which)
     folder = cache_folder("demonstrations") / f"{options.which}.{fingerprint(objects)}"
     _record_up_to(METAWORLD_DEMONSTRATIONS, folder, options)
-    teach([folder], draft, TeachOptions(objects, what=what, labels=FEW_LABELS, steps=FEW_STEPS, contact_sheet=False))
-    train([folder], draft, TrainOptions(appearance="none"))
+    teach([folder], draft, TeachOptions(objects, what=what, contact_sheet=False))
+    train([folder], draft, TrainOptions())
 
 
 def learn_from_a_person(task: str, draft: Path, what: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from ocr_rt.engines.select import open_backend
-from ocr_rt.errors import UsageError, choose
+from ocr_rt.errors import PlanError, UsageError, choose
 from ocr_rt.observation import Frame, Observation, RobotState, require_possible_depth, require_possible_state
 from ocr_rt.perception.slots import Slots
 from ocr_rt.perception.spec import require_view
@@ -22,7 +22,7 @@ from ocr_rt.policy.action_space import ActionSpace, open_action_space
 from ocr_rt.policy.decoding import decode
 from ocr_rt.policy.instructions import INSTRUCTIONS, instruction_index
 from ocr_rt.policy.lerobot_keys import ObservationReader
-from ocr_rt.policy.memory import Memory
+from ocr_rt.policy.memory import FirstLooks, Memory
 from ocr_rt.policy.stepper import Chunker, Stepper
 from ocr_rt.policy.waypoints import Prediction, Waypoint
 from ocr_rt.storage.arrays import unpack_array
@@ -52,15 +52,15 @@ class Pipeline:
         self, plan: Plan, backend: str | None = None, exact: bool = False, describes: bool | None = None
     ) -> None:
         """An `exact` pipeline takes no shortcut. The describer is loaded now if it `describes`, which by default is if
-        the policy reads appearance; otherwise at the first `encode`."""
+        its loop runs it; otherwise at the first `encode`."""
         self.manifest, self._plan, self._exact = plan.manifest, plan, exact
         self.overlaps = not exact  # whether `select_action` plays on while a slow inference runs
         self.backend = open_backend(backend)
         self._looking, self._stepping = threading.RLock(), threading.Lock()
-        self._looks = 0
+        self._calls = 0
         self._trace: Trace | None = None
-        self._load(self.manifest.reads_appearance if describes is None else describes)
-        self.shortcuts_in_use = str(self.backend.shortcuts) if self._describes else "no describer"
+        self._load(self.manifest.runs_describer if describes is None else describes)
+        self.shortcuts_in_use = str(self.backend.shortcuts if self._describes else self.backend.shortcuts.of_locator())
         log.info("Running on %s (%s): %s", self.backend.name, self.shortcuts_in_use, self.backend.device)
 
         policy = self.manifest.policy if self.manifest.can_act else None
@@ -97,7 +97,12 @@ class Pipeline:
 
     def locate(self, rgb: np.ndarray, camera: str | None = None) -> np.ndarray:
         """The labels of rgb, uint8 (H, W, 3), and no more: 0 for the background, and i for the i-th object."""
-        return self._slots("labels", camera, Frame(rgb)).labels
+        return self.glance(rgb, camera).labels
+
+    def glance(self, rgb: np.ndarray, camera: str | None = None) -> Slots:
+        """The slots as the locator alone gives them: with their `looks`, and with no `vectors`."""
+        slots = self._slots("labels", camera, Frame(rgb))
+        return replace(slots, vectors=slots.vectors[:, :0])
 
     def encode(
         self, rgb: np.ndarray, depth: np.ndarray | None = None, time: float | None = None, camera: str | None = None
@@ -109,7 +114,7 @@ class Pipeline:
         """
         with self._looking:
             self.load_describer()
-            self._looks += 1
+            self._calls += 1
             return self._slots("slots", camera, Frame(rgb, depth, time))
 
     def load_describer(self) -> None:
@@ -134,7 +139,7 @@ class Pipeline:
         """All that the plan's loop sees in these frames, with no robot. `trace` then has it."""
         with self._looking:
             self._run("slots" if self._describes else "labels", frames)
-            self._looks += 1
+            self._calls += 1
 
     def trace(self) -> Trace:
         """While another thread is looking, the one that was last given: whoever watches must not wait for it."""
@@ -144,7 +149,7 @@ class Pipeline:
             program = self._program
             ports = program.policy.inputs if program.policy else {}
             self._trace = Trace(
-                number=self._looks,
+                number=self._calls,
                 labels={name: view.image.labels.host.copy() for name, view in program.views.items()},
                 where=program.results["where"].copy(),
                 policy_inputs={name: port.host.copy() for name, port in ports.items()},
@@ -166,6 +171,7 @@ class Pipeline:
                 view.reset()
             perception = self.manifest.perception
             self._memory = Memory(len(perception.cameras), len(perception.objects))
+            self._first_looks = FirstLooks()
             if self._cloud:
                 self._cloud.reset()
             if port := self._program.given.get("noise"):  # one draw for an episode, so that its predictions agree
@@ -183,6 +189,8 @@ class Pipeline:
         return ObservationReader(manifest.require_policy(), manifest.perception.cameras, calibrations)
 
     def _load(self, describes: bool) -> None:
+        if describes and "describer" not in self._plan.graphs:
+            raise PlanError("This plan was stripped of its describer. Use the plan that it was made from.")
         self.backend.adopt_thread()
         self.backend = self.backend.taking(checked(self._plan, self.backend, self._exact, describes))
         self._program, self._describes = Program(self._plan, self.backend, describes), describes
@@ -205,17 +213,24 @@ class Pipeline:
             if policy.inputs == "points":
                 given["points"] = self.points(frames)
                 self._program.run("action", {}, given)
-            elif "last_seen" in self._program.given:
-                self._run_with_memory(frames, given)
             else:
-                self._run("action", frames, given)
-            self._looks += 1
+                self._run_with_memory(frames, given)
+            self._calls += 1
             return decode(self._program.results, observation.state, policy, self.action_space)
 
     def _run_with_memory(self, frames: Mapping[str, Frame], given: dict[str, np.ndarray]) -> None:
+        """It keeps what the policy asks to be told of earlier looks."""
+        asked, state = self._program.given.keys(), given["state"]
         now = min((frame.time for frame in frames.values() if frame.time is not None), default=monotonic())
-        self._run("action", frames, given | self._memory.recall(now, given["state"]))
-        self._memory.add(now, self._program.results["where"], self._program.results["skew"], given["state"])
+        if remembers := "last_seen" in asked:
+            given |= self._memory.recall(now, state)
+        self._run("action", frames, given | {"first_looks": self._first_looks.kept})
+        results = self._program.results
+        if remembers:
+            self._memory.add(now, results["where"], results["skew"], state)
+        if "first_looks" in asked:
+            looks = results["vectors"][:, 1:] if self.manifest.runs_describer else results["looks"]
+            self._first_looks.add(looks, results["where"])
 
     def _slots(self, goal: Goal, camera: str | None, frame: Frame) -> Slots:
         camera = camera or self.manifest.perception.cameras[0]

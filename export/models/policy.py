@@ -1,4 +1,4 @@
-"""A policy's network: a reader of slots or points, the instruction, and a head."""
+"""A policy's network: a reader of slots or points, the instruction and any cues, and a head."""
 
 from dataclasses import replace
 
@@ -14,8 +14,9 @@ from .keyframe_reader import KeyframeReader
 from .layers import Batch, Standardise
 from .point_reader import PointReader
 
-_OBSERVED = "vectors", "where", "skew", "points", "state", "instruction", *REMEMBERED
+_OBSERVED = "vectors", "where", "skew", "points", "state", "instruction", "cues", *REMEMBERED
 _INSTRUCTION_WIDTH = 32
+_CUE_NOISE = 0.3  # of its spread: a cue is read less well in a new episode than in those that it was found in
 
 
 class PolicyNetwork(nn.Module):
@@ -50,7 +51,11 @@ class PolicyNetwork(nn.Module):
 
     def _read(self, given: Batch) -> Reading:
         reading: Reading = self.reader(given)
-        if "instruction" not in given:
-            return reading
-        words = self.squeeze_instruction(self.instruction(given["instruction"])) * given["instruction"].shape[1] ** -0.5
-        return replace(reading, context=torch.cat([reading.context, words], dim=1))
+        context = [reading.context]
+        if "instruction" in given:
+            words = self.instruction(given["instruction"])
+            context.append(self.squeeze_instruction(words) * words.shape[1] ** -0.5)
+        if "cues" in given:
+            cues = given["cues"]
+            context.append(cues + _CUE_NOISE * torch.randn_like(cues) if self.training else cues)
+        return replace(reading, context=torch.cat(context, dim=1))

@@ -13,6 +13,7 @@ from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal.output import working
 
 from ..models.action_scale import ActionForm
+from ..models.cue_reader import CuedPolicy, CueReader
 from ..models.policy import PolicyNetwork
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
@@ -21,7 +22,7 @@ from .samples import Arrays
 from .variations import Variations
 
 _STEPS, _BATCH = 4000, 64
-_CHUNK_BATCH, _CHUNK_EPOCHS, _CHUNK_STEPS = 256, 300, (1000, 8000)  # and the fewest and most steps
+_CHUNK_BATCH, _CHUNK_EPOCHS, _CHUNK_STEPS = 256, 300, (1000, 16_000)  # and the fewest and most steps
 _MOST_MEASURED = 500  # of the training samples
 
 Error = Callable[[np.ndarray, np.ndarray], float]  # an action space's
@@ -64,7 +65,7 @@ def fit(recipe: Recipe, arrays: Arrays, held_back: Arrays | None) -> Fitted:
 
     settings = recipe.head, recipe.form.is_keyframes, steps, recipe.seed, recipe.of_a_person, str(network)
     key = fingerprint(settings, [checksum(array.tobytes()) for array in (recipe.form.origin, *arrays.values())])
-    checkpoint = cache_folder("checkpoints") / key
+    checkpoint = cache_folder("checkpoints") / f"{key}.pt"
     history = optimise(network, loss, steps, rate, "Training the policy", measure, checkpoint)
     return Fitted(network.cpu(), history)
 
@@ -98,12 +99,17 @@ def mean_error(predicted: np.ndarray, arrays: Arrays, error: Error) -> float:
     return error(np.broadcast_to(predicted, arrays["actions"].shape)[ahead], arrays["actions"][ahead])
 
 
-def export_policy(network: PolicyNetwork, arrays: Arrays) -> bytes:
-    inputs = _inputs(network, {name: array[:1] for name, array in arrays.items()})
+def export_policy(network: PolicyNetwork, arrays: Arrays, cues: CueReader | None = None) -> bytes:
+    model: PolicyNetwork | CuedPolicy = network
+    example = {name: array[:1] for name, array in arrays.items()}
+    if cues:
+        model, example["first_looks"] = CuedPolicy(network, cues), np.zeros_like(example["looks"])
     with working("Exporting the policy."):
-        return to_onnx(network, inputs, [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT], network.head.stores_half_weights)
+        return to_onnx(
+            model, _inputs(model, example), [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT], network.head.stores_half_weights
+        )
 
 
-def _inputs(network: PolicyNetwork, arrays: Arrays) -> dict[str, Tensor]:
+def _inputs(network: PolicyNetwork | CuedPolicy, arrays: Arrays) -> dict[str, Tensor]:
     noise = np.random.default_rng(0).standard_normal(arrays["actions"].shape, np.float32)
     return {name: torch.from_numpy(noise if name == "noise" else arrays[name]) for name in network.inputs}

@@ -30,6 +30,6 @@ class TrainOptions:
         if self.inputs:
             choose("--inputs", self.inputs, ("slots", "points"))
         if self.appearance:
-            choose("--appearance", self.appearance, ("describer", "none"))
-        if self.inputs == "points" and self.appearance == "describer":
+            choose("--appearance", self.appearance, ("student", "describer", "none"))
+        if self.inputs == "points" and self.appearance not in (None, "none"):
             raise UsageError("--inputs points has no appearance. Leave --appearance out.")

@@ -90,8 +90,8 @@ def look_stride(video: Footage) -> int:
     return max(1, round(video.fps / _LOOKS_A_SECOND))
 
 
-def join(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def join(parts: Sequence[Arrays], but: str = "") -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != but}
 
 
 def _keyframes(

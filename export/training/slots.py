@@ -25,16 +25,22 @@ _CROPPED = 1 / 3  # of the frames; each costs a frame's time again
 class SlotEncoder:
     """Results are kept on disk, so that an interrupted or repeated `train` does not encode an episode again."""
 
-    def __init__(self, plan: Plan, pipeline: Pipeline, describes: bool, crop: bool) -> None:
-        self._plan, self._pipeline, self._describes, self._crop = plan, pipeline, describes, crop
+    def __init__(self, plan: Plan, pipeline: Pipeline, appearance: str, crop: bool) -> None:
+        self._plan, self._pipeline, self._appearance = plan, pipeline, appearance
+        self._describes = appearance == "describer"
+        self._crop = crop and self._describes
 
     def __call__(self, samples: EpisodeSamples) -> Arrays:
-        """where (T, V, k, 10). If it describes, also vectors (T, V, k + 1, D); and `cropped`, for some frames the
-        vectors of a random window. A where is never cropped: a policy aims by it. Chunks also get the skew
-        (T, V, k, 4), and what is remembered at each frame."""
+        """where (T, V, k, 10), and with any appearance looks (T, V, k, D). If it describes, also vectors
+        (T, V, k + 1, D); and `cropped`, for some frames the vectors of a random window. A where is never cropped: a
+        policy aims by it. Chunks also get the skew (T, V, k, 4), and what is remembered at each frame."""
         cameras, videos = self._plan.manifest.perception.cameras, samples.demonstration.episode.views.values()
         views = [self._view(camera, video, samples.frames) for camera, video in zip(cameras, videos, strict=True)]
         slots = {name: np.stack([view[name] for view in views], axis=1) for name in views[0]}
+        if self._describes:
+            slots["looks"] = slots["vectors"][:, :, 1:]
+        elif self._appearance == "none":
+            slots.pop("looks", None)
         if samples.are_chunks:
             times = np.array(samples.frames) / samples.demonstration.fps
             return slots | remembered(times, slots["where"], slots["skew"], samples.arrays["state"])
@@ -55,14 +61,21 @@ class SlotEncoder:
             rows = [self._row(camera, frame, random) for frame in video.frames_at(frames)]
             return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
-        made_by = self._plan.manifest.perception.id, self._pipeline.backend.shortcuts, WHERE, SKEW
+        shortcuts = self._pipeline.backend.shortcuts
+        made_by = (
+            self._plan.manifest.perception.id,
+            shortcuts if self._describes else shortcuts.of_locator(),
+            WHERE,
+            SKEW,
+        )
         return cached_arrays("slots", fingerprint(made_by, self._describes, self._crop, video.checksum, frames), encode)
 
     def _row(self, camera: str, frame: Frame, random: np.random.Generator) -> Arrays:
         objects = len(self._plan.manifest.perception.objects)
         if not self._describes:
-            where, skew = where_and_skew(self._pipeline.locate(frame.rgb, camera), objects)
-            return {"where": where, "skew": skew}
+            slots = self._pipeline.glance(frame.rgb, camera)
+            where, skew = where_and_skew(slots.labels, objects)
+            return {"where": where, "skew": skew} | ({} if slots.looks is None else {"looks": slots.looks})
         slots = self._pipeline.encode(frame.rgb, time=frame.time, camera=camera)
         where, skew = where_and_skew(slots.labels, objects)
         cropped = slots

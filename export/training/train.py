@@ -19,8 +19,10 @@ from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal.output import progress, say
 
 from ..models.action_scale import ActionForm
+from ..models.cue_reader import CueReader
 from ..models.policy import PolicyNetwork
 from ..models.text import encode_text
+from .cues import find_cues
 from .curves import draw_training
 from .demonstrations import Demonstrations, read_demonstrations
 from .fit import Recipe, export_policy, fit, mean_error, predict
@@ -50,6 +52,7 @@ def train(paths: Sequence[Path], engine: Path, options: TrainOptions) -> None:
     with updating(engine) as (plan, save):
         pipeline = Pipeline(Plan(plan.manifest.model_copy(update={"policy": None}), plan.files), describes=False)
         demonstrations = read_demonstrations(paths, options.exclude, options.declare, pipeline)
+        options = replace(options, appearance=_appearance(plan, demonstrations, options))
         trained = with_policy(plan, demonstrations, _encoder(plan, pipeline, demonstrations, options), options)
         save(trained.plan)
     picture = engine.with_name(f"{engine.name}.training.png")
@@ -73,14 +76,15 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
     targets, space = choose_targets(options.actions, demonstrations)
     if options.inputs == "points" and not space.begins_with_position:
         raise UsageError("--inputs points needs the tool's poses as its actions: keyframes or steps.")
-    most = _MOST_LOCATED if options.appearance == "none" else _MOST_DESCRIBED
+    most = _MOST_DESCRIBED if options.appearance == "describer" else _MOST_LOCATED
     episodes = sample_episodes(demonstrations, targets, space, most)
     instructions = _Instructions.of(episodes, options.what or perception.what)
     parts = _encode_all(episodes, encode, instructions, perception.objects)
 
     held = validation_indices(len(parts))
-    data = join([part for index, part in enumerate(parts) if index not in held])
-    held_back = join([parts[index] for index in held]) if held else None
+    cues = _with_cues(parts, held, perception.objects)
+    data = join([part for index, part in enumerate(parts) if index not in held], but="looks")
+    held_back = join([parts[index] for index in held], but="looks") if held else None
     head = options.head or ("diffusion" if of_a_person else "attention")
     form = ActionForm(is_keyframes=targets != "steps", origin=space.origin())
     fitted = fit(Recipe(head, form, space.error, options.steps, options.seed, of_a_person), data, held_back)
@@ -103,15 +107,30 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
         instructions=instructions.texts,
         undeclared=demonstrations.conventions.undeclared if demonstrations.conventions else (),
         inputs="points" if "points" in data else "slots",
-        appearance="describer" if "vectors" in data else "none",
+        appearance="describer" if "vectors" in data else "student" if cues else "none",
         pre_grasp=PRE_GRASP if options.pre_grasp and targets in PERSONS_KEYFRAMES else 0.0,
         habits=statistics_of(demonstrations, episodes, parts, tool) if tool else None,
     )
-    files = {graph_file("policy"): export_policy(fitted.network, data), **instructions.files}
+    files = {graph_file("policy"): export_policy(fitted.network, parts[0], cues), **instructions.files}
     if not of_a_person:
         files |= views_of(episodes, perception.cameras)
     picture = draw_training(fitted.history, space, episodes, form.is_keyframes)
     return Trained(_replace_policy(plan, policy, files, demonstrations), picture)
+
+
+def _with_cues(parts: Sequence[Arrays], held: range, objects: Sequence[str]) -> CueReader | None:
+    """Adds to each episode the cues that those which are not held back show, if there are any."""
+    if "looks" not in parts[0]:
+        return None
+    cues = find_cues([part for index, part in enumerate(parts) if index not in held])
+    if cues is None:
+        if "vectors" not in parts[0]:
+            say("No object's looks decide how these demonstrations go, so the policy reads only where objects are.")
+        return None
+    say(f"The looks of {', '.join(objects[each] for each in cues.objects)} decide how the demonstrations go.")
+    for part in parts:
+        part["cues"] = cues.of(part)
+    return cues.reader
 
 
 def _renewal(data: Arrays, space: ActionSpace[Any]) -> float | None:
@@ -129,17 +148,29 @@ def validation_indices(episodes: int) -> range:
     return range(_HOLD_BACK_EVERY - 1, episodes, _HOLD_BACK_EVERY)
 
 
-def _encoder(plan: Plan, pipeline: Pipeline, demonstrations: Demonstrations, options: TrainOptions) -> Encode:
-    if demonstrations.of_a_person and (options.inputs == "slots" or options.appearance == "describer"):
+def _appearance(plan: Plan, demonstrations: Demonstrations, options: TrainOptions) -> str:
+    """By default the student's, or for a locator with no head for it the describer's. Points have none."""
+    if demonstrations.of_a_person and (options.inputs == "slots" or options.appearance not in (None, "none")):
         raise UsageError("A person's demonstrations need --inputs points: slots would tie them to the phone's view.")
+    if demonstrations.of_a_person or options.inputs == "points":
+        return "none"
+    has_looks = plan.manifest.perception.has_looks
+    if options.appearance == "student" and not has_looks:
+        raise UsageError(
+            "The plan has no student that gives looks. Teach it again with the default --locator, or choose "
+            "--appearance describer or none."
+        )
+    return options.appearance or ("student" if has_looks else "describer")
+
+
+def _encoder(plan: Plan, pipeline: Pipeline, demonstrations: Demonstrations, options: TrainOptions) -> Encode:
     if demonstrations.of_a_person or options.inputs == "points":
         from .clouds import CloudEncoder  # numba takes half a second to import
 
         return CloudEncoder(pipeline, demonstrations)
-    describes = options.appearance != "none"
-    if describes:
+    if options.appearance == "describer":
         pipeline.load_describer()
-    return SlotEncoder(plan, pipeline, describes, options.crop)
+    return SlotEncoder(plan, pipeline, options.appearance or "none", options.crop)
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from ..models.layers import Batch
 
 _FEW, _MANY = 25, 100  # demonstrations
 _MOST_NEIGHBOURS = 12  # and at most half of the demonstrations, in case the others go another way
+_CUE_WEIGHT = 2.0  # so that a neighbour is bound for the same goal
 _BLEND = -0.6, 1.0  # shares of the way to a neighbour: below 0 leads out past the demonstrated layouts
 _STRAYING = 0.24  # of a state's spread, at most, as a standard deviation
 _SHAPE_NOISE = 0.3  # a shape changes with the place, and so can be learned in its stead
 _SHAPE = [*range(SKEW), SKEW + 7, SKEW + 8]  # of a sighting: the skew and the direction
 _LEAST_CORRELATION = 0.9  # between an action and the speed of a value that it drives
 _SIGHTINGS = "first_seen", "last_seen", "earlier_seen"
-_BLENDED = "state", "earlier_state", "actions", "gripper_and_done", "vectors"
+_BLENDED = "state", "earlier_state", "actions", "gripper_and_done", "vectors", "cues"
 
 
 class Variations:
@@ -81,7 +82,8 @@ def _neighbours(data: Batch, form: ActionForm, count: int) -> Tensor:
     seen = torch.cat([data["state"], places], dim=1)
     seen = (seen - seen.mean(0)) / seen.std(0).clamp(min=0.01)
     done = ActionScale(data, form, relative=True)(data["actions"], data["state"]).flatten(1)
-    features = torch.cat([part / part.shape[1] ** 0.5 for part in (seen, done)], dim=1)
+    cues = [_CUE_WEIGHT * data["cues"]] if "cues" in data else []
+    features = torch.cat([seen / seen.shape[1] ** 0.5, done / done.shape[1] ** 0.5, *cues], dim=1)
 
     distances, rows = [], []
     for episode in data["episode"].unique():

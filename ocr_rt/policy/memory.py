@@ -53,3 +53,13 @@ class Memory:
             "earlier_state": earlier.state,
             "pace": np.array([LAG / (time - earlier.time)], np.float32),
         }
+
+
+class FirstLooks:
+    """Each object's what when it was first seen, before a hand covered it. It is zero for one not yet seen."""
+
+    def __init__(self) -> None:
+        self.kept = np.zeros((1, 1, 1), np.float32)  # (V, k, D), after the first look
+
+    def add(self, looks: np.ndarray, where: np.ndarray) -> None:
+        self.kept = np.where(self.kept.any(axis=-1, keepdims=True), self.kept, looks * where[..., -1:])

@@ -90,6 +90,6 @@ class PolicySpec(Record):
     instructions: tuple[str, ...] = ()
     undeclared: tuple[str, ...] = ()  # of the data's conventions; with any, it gives no poses to move an arm by
     inputs: Literal["slots", "points"] = "slots"
-    appearance: Literal["describer", "none"] = "describer"  # where it takes each slot's what from
+    appearance: Literal["student", "describer", "none"] = "describer"  # where it takes each slot's what from
     pre_grasp: NonNegativeFloat = 0.0  # m above a grasp, from which the tool comes straight down
     habits: DemonstrationStatistics | None = None  # None for a data set's own vectors

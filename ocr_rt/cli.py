@@ -188,7 +188,7 @@ def train(
     inputs: Annotated[str | None, Option(help="slots or points. Default: what suits the data.")] = None,
     appearance: Annotated[
         str | None,
-        Option(help="describer, or none for a policy that reads only where objects are. Default: describer."),
+        Option(help="Where it takes objects' looks from: student, describer or none. Default: student."),
     ] = None,
     pre_grasp: Annotated[bool, Option(help="For a person: come straight down to a grasp.")] = True,
     declare: Annotated[list[str] | None, Option(help="KEY=VALUE: what another lab's numbers mean.")] = None,
@@ -226,11 +226,13 @@ def build(
         str | None, Option(help="int8, bf16, fp16, int16 or fp32. Default: the fastest that passes.")
     ] = None,
     reuse: Annotated[bool, Option(help="Let an image that has hardly changed keep its vector.")] = True,
+    strip: Annotated[bool, Option("--strip", help="Keep only what the policy reads. It needs -o.")] = False,
+    output: Annotated[Path | None, Option("-o", "--output", help="Write a copy, and leave the plan alone.")] = None,
 ) -> None:
     """Build the plan's engines for this machine, with the shortcuts that pass a check against FP32."""
     from ocr_rt.commands.build import build
 
-    build(engine, backend, precision, reuse)
+    build(engine, backend, precision, reuse, strip, output)
 
 
 @app.command()

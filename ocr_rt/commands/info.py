@@ -18,6 +18,7 @@ def describe(path: Path) -> dict[str, Any]:
             "kind": "plan",
             **plan.manifest.model_dump(mode="json"),
             "policy_is_stale": plan.manifest.policy_is_stale,
+            "has_describer": "describer" in plan.graphs,
         }
     source = open_source(path, any_camera=True)
     return {
@@ -44,14 +45,16 @@ def in_words(info: dict[str, Any]) -> str:
     if policy and not policy["beats_standing_still"]:
         trained += " (no better than standing still)"
     engines = [
-        "{backend} on {device}: {taken}, fidelity {fidelity}".format(taken=Shortcuts(**each["shortcuts"]), **each)
+        "{backend} on {device}: {taken}".format(taken=Shortcuts(**each["shortcuts"]), **each)
+        + ("" if each["fidelity"] is None else f", fidelity {each['fidelity']}")
         for each in info["engines"]
     ]
     rows = {
         "Objects": ", ".join(perception["objects"]),
         "View": ", ".join(perception["cameras"]) + ", {width}x{height}".format(**perception),
         "Locator": perception["locator"],
-        "Describer": perception["what"] + (", for encode alone" if policy and policy["appearance"] == "none" else ""),
+        "Describer": perception["what"] + ("" if info["has_describer"] else " (stripped)"),
+        "Appearance": policy["appearance"] if policy else "no policy",
         "Policy": trained + (" (out of date: run `ocr-rt train`)" if info["policy_is_stale"] else ""),
         "Action space": _action_space(policy["action_space"]) if policy else "none",
         "Instructions": "; ".join(policy["instructions"] if policy else ()) or "none",

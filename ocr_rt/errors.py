@@ -1,5 +1,6 @@
 """The errors that users meet. Each message says what is wrong, what would be valid and what to do next."""
 
+import platform
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -66,7 +67,16 @@ def choose(option: str, given: str, valid: Collection[str]) -> str:
     return given
 
 
-def install_command(extra: str) -> str:
+_NOT_ON_PYPI_FOR_ARM = {
+    "tensorrt": "On a Jetson it comes with JetPack: make the venv with --system-site-packages (docs/deployment.md).",
+    "franky": "PyPI has no build of it for this processor. Install its makers' own (docs/real-rig.md).",
+}
+
+
+def install_command(extra: str, missing: str | None = None) -> str:
+    """`missing` is the module or the distribution that was looked for."""
+    if platform.machine() != "x86_64" and (advice := _NOT_ON_PYPI_FOR_ARM.get(str(missing).removesuffix("-control"))):
+        return advice
     return f'In the checkout of ocr-rt, run: pip install ".[{extra}]"'
 
 
@@ -77,5 +87,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise SetupError(
-            f"This needs the package {error.name!r}, which comes with the {extra!r} extra. {install_command(extra)}"
+            f"This needs the package {error.name!r}, of the {extra!r} extra. {install_command(extra, error.name)}"
         ) from error

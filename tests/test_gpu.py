@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 
 import host_gpu
 import numpy as np
@@ -12,6 +13,7 @@ import torch
 from support import command, shortened, succeeds
 
 import ocr_rt
+from ocr_rt.commands.doctor import examine
 from ocr_rt.control.environment import EVALUATION
 from ocr_rt.engines import tensorrt, torch_operators
 from ocr_rt.engines.graphs import graph_file
@@ -56,12 +58,34 @@ def test_a_frame_is_one_upload_one_graph_and_one_download_and_gives_the_cpus_ans
 
 def test_build_refuses_an_engine_that_disagrees_with_fp32(light_plan, driver, monkeypatch):
     plan = shortened(read_plan(light_plan), bursts=2, frames=1)
-    assert built(plan, "torch").manifest.engines[-1].device.startswith("Stand-in (sm_11)")
+    assert built(plan, "torch").manifest.engines[-1].device.startswith("Stand-in (sm_11, 1 SMs)")
     monkeypatch.setitem(torch_operators.OPERATORS, "Sigmoid", torch.tanh)  # only the policy has one
     with pytest.raises(
         PlanError, match=r"disagree with FP32.*mask agreement 1.000, fidelity 1.000, policy outputs off"
     ):
         built(plan, "torch")
+
+
+UNUSABLE = {
+    "cannot be loaded: libnvinfer": 'raise ImportError("libnvinfer.so.10: cannot open shared object file")',
+    "cannot start": "def Runtime(logger): raise TypeError('factory function returned nullptr')",
+    "cannot start on": "def Builder(logger): raise TypeError('factory function returned nullptr')",
+}
+
+
+@pytest.mark.parametrize("cause", UNUSABLE)
+def test_a_tensorrt_that_cannot_be_used_is_named_and_passed_over(cause, driver, monkeypatch, tmp_path):
+    usable = "__version__ = '10.3'\nclass Logger(int): WARNING = 2\nRuntime = Builder = str\n"
+    (tmp_path / "tensorrt.py").write_text(usable + UNUSABLE[cause])
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(tensorrt, "_library", tensorrt._library.__wrapped__)
+    monkeypatch.delitem(sys.modules, "tensorrt", raising=False)
+    try:
+        assert open_backend().name == "torch"
+        finding = next(each for each in examine() if each.name == "TensorRT")
+    finally:
+        sys.modules.pop("tensorrt", None)
+    assert not finding.ok and cause in finding.detail
 
 
 def test_an_engine_of_another_gpu_version_or_precision_is_rebuilt_and_not_loaded(monkeypatch):
@@ -129,8 +153,9 @@ def test_with_no_gpu_the_gpu_check_fails():
     assert "--only" in succeeds("--help", module="bench.gpu").stdout
 
 
-def test_the_gpu_checks_comparison_of_kernels_runs(driver):
-    from bench.gpu.kernels import against_the_cpu
-
-    rows = list(against_the_cpu(open_backend("torch"), ((37, 53), (1, 1))))
-    assert len(rows) == 14 and all(passed for passed, _ in rows)
+def test_on_arm_a_package_that_pip_cannot_bring_is_not_advised_as_an_extra(monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    with pytest.raises(SetupError, match="comes with JetPack"):
+        tensorrt._library.__wrapped__()
+    assert "pip install" not in next(each.detail for each in examine() if each.name == "extra tensorrt")

@@ -112,7 +112,7 @@ def _extra(name: str) -> str:
     try:
         return ", ".join(f"{each} {metadata.version(each)}" for each in wanted if each != "ocr-rt")
     except metadata.PackageNotFoundError as error:
-        raise SetupError(f"{error.name} is missing. {install_command(name)}") from error
+        raise SetupError(f"{error.name} is missing. {install_command(name, error.name)}") from error
 
 
 def _model(repository: str, use: str) -> str:

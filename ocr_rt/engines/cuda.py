@@ -37,7 +37,8 @@ class Gpu:
         major = call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
         minor = call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
         model = call("cuDeviceGetName", 128, device).split(b"\0")[0].decode()
-        self.name = f"{model} (sm_{major}{minor})"
+        size = call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device)
+        self.name = f"{model} (sm_{major}{minor}, {size} SMs)"  # every Orin has one name, from the Nano to the AGX
         self._context, self._threads = call("cuDevicePrimaryCtxRetain", device), threading.local()
         self.adopt_thread()
         self.stream = int(call("cuStreamCreate", driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value))

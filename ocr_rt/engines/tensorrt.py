@@ -1,19 +1,23 @@
 """The TensorRT back end. TensorRT reports failure by returning None or False, so every result is checked."""
 
 import platform
+from collections.abc import Callable
+from functools import cache
 from types import ModuleType
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from ocr_rt.engines.backend import Buffer, Engine, Rows
 from ocr_rt.engines.cuda import GpuBuffer
 from ocr_rt.engines.gpu import GpuBackend
 from ocr_rt.engines.graphs import Files, engine_folder, graph_file
-from ocr_rt.errors import PlanError, needs_extra
+from ocr_rt.errors import PlanError, SetupError, needs_extra
 from ocr_rt.storage.cache import cached
 from ocr_rt.storage.checksums import checksum, fingerprint
 from ocr_rt.terminal.output import working
 
 T = TypeVar("T")
+
+_MEND = "Install the TensorRT that is made for this driver and CUDA, or use --backend openvino."
 
 
 def _checked(result: T, step: str) -> T:
@@ -22,13 +26,33 @@ def _checked(result: T, step: str) -> T:
     return result
 
 
+@cache
+def _library() -> tuple[ModuleType, object]:
+    """With its logger. TensorRT keeps the first one that it is given for as long as the process lives."""
+    try:
+        with needs_extra("tensorrt"):
+            import tensorrt
+    except (ImportError, OSError) as error:
+        raise SetupError(
+            f"TensorRT is installed, but a library of its own cannot be loaded: {error}. {_MEND}"
+        ) from error
+    return tensorrt, tensorrt.Logger(tensorrt.Logger.WARNING)
+
+
+def _created(kind: Callable[[object], Any], logger: object) -> Any:
+    try:
+        return kind(logger)
+    except TypeError as error:  # how its bindings report a null pointer
+        raise SetupError(f"TensorRT cannot start on this GPU; its own message is above. {_MEND}") from error
+
+
 def build_engine(trt: ModuleType, logger: object, onnx: bytes, graph: str, precision: str) -> bytes:
     """The network is strongly typed, as TensorRT 11 requires: its precision is the ONNX graph's."""
     if precision == "fp16":
         from ocr_rt.engines.half import ir, read_graph
 
         onnx = ir.to_proto(read_graph(onnx, graph, precision)).SerializeToString()
-    builder = trt.Builder(logger)
+    builder = _created(trt.Builder, logger)
     flags = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
     network = _checked(builder.create_network(flags), "create a network")
     parser = trt.OnnxParser(network, logger)
@@ -47,11 +71,15 @@ class TensorRtBackend(GpuBackend):
 
     def __init__(self) -> None:
         super().__init__()
-        with needs_extra("tensorrt"):
-            import tensorrt
-        self._trt, self._logger = tensorrt, tensorrt.Logger(tensorrt.Logger.WARNING)
-        self._runtime = tensorrt.Runtime(self._logger)
-        self.device = f"{self._gpu.name} on {platform.machine()}, TensorRT {tensorrt.__version__}"
+        self._trt, self._logger = _library()
+        self.device = f"{self._gpu.name} on {platform.machine()}, TensorRT {self._trt.__version__}"
+        self._runtime = _created(self._trt.Runtime, self._logger)
+
+        def try_builder() -> bytes:
+            _created(self._trt.Builder, self._logger)
+            return b""
+
+        cached("checks", f"builder.{fingerprint(self.device)}", try_builder)  # once, since it loads a gigabyte
 
     def load(self, files: Files, graph: str) -> Engine:
         (serialised,) = self.build(files, graph).values()

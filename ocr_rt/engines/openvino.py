@@ -1,6 +1,7 @@
 """The CPU back end."""
 
 import copy
+import platform
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ from ocr_rt.errors import PlanError
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino as ov  # noqa: E402
 from openvino import opset13, passes  # noqa: E402
+
+_IS_ARM = platform.machine() == "aarch64"  # where OpenVINO runs most of an INT8 graph in floats, after rounding it
+_HINTS = {"bf16": "bf16", "fp16": "f16"}
 
 
 class HostBuffer:
@@ -49,8 +53,9 @@ class OpenVinoBackend:
 
     def __init__(self) -> None:
         self._core = ov.Core()
-        has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self._floats = ("bf16", "fp32") if has_bf16 else ("fp32",)
+        lower = "fp16" if _IS_ARM else "bf16"
+        has_lower = lower.upper() in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._floats = (lower, "fp32") if has_lower else ("fp32",)
         processor = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         features = ", ".join([*_kernels.INSTRUCTION_SETS[:1], *self._floats])
         self.device = f"{processor} ({features}), OpenVINO {ov.__version__.partition('-')[0]}"
@@ -63,7 +68,7 @@ class OpenVinoBackend:
     def precisions(self, graph: str) -> Sequence[str]:
         if graph in ALWAYS_FP32:
             return ["fp32"]
-        usual = ["int8", *self._floats]
+        usual = list(self._floats) if _IS_ARM else ["int8", *self._floats]
         if graph == "describer" and _kernels.INSTRUCTION_SETS:
             # A matrix unit multiplies several times as fast as vectors do, which is more than skipping saves.
             usual.insert(-1 if "amx_bf16" in Path("/proc/cpuinfo").read_text() else 0, "int16")
@@ -138,7 +143,7 @@ class OpenVinoBackend:
     def _compile(self, model: ov.Model, graph: str, precision: str | None = None) -> ov.CompiledModel:
         options = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if (precision or self.shortcuts.precision(graph)) == "bf16" else "f32",
+            "INFERENCE_PRECISION_HINT": _HINTS.get(precision or self.shortcuts.precision(graph), "f32"),
             "ENABLE_CPU_PINNING": False,  # a pinned thread cannot step aside for another process
         }
         try:

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from .kernel_cases import cases
+from .stock_kernels import stock_kernels
 
 
 @pytest.mark.parametrize("library", ["kernel", "torch"])
@@ -16,7 +17,7 @@ def test_kernel(benchmark: Callable[..., Any], name: str, size: tuple[int, int],
     case = cases(*size)[name]
     if library == "kernel":
         benchmark(case.kernel, *case.inputs, *case.outputs, stream=0)
-    elif case.stock:
-        benchmark(case.stock, *map(torch.from_numpy, case.inputs))
+    elif stock := stock_kernels(*size).get(name):
+        benchmark(stock, *map(torch.from_numpy, case.inputs))
     else:
         pytest.skip("torch has no such operation")

@@ -37,7 +37,8 @@ def parts(backends: list[Backend]) -> dict[str, Callable[[], Iterable[Row]]]:
         "kernels": lambda: kernels.against_the_cpu(gpu),
         "sanitizer": kernels.sanitized,
         "graphs": lambda: (row for backend in backends for row in networks.against_fp32(backend)),
-        "latency": lambda: rivals.latency(backends),
+        "latency": lambda: rivals.latency(backends, "student"),
+        "describer-latency": lambda: rivals.latency(backends, "describer"),
         "detect": lambda: rivals.detect(backends),
         "kernel-times": lambda: rivals.kernel_times(gpu),
     }

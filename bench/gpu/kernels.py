@@ -1,4 +1,4 @@
-"""The CUDA kernels against the C++ ones. As a program, it is what compute-sanitizer watches."""
+"""The CUDA kernels against the C++ ones. As a program, which takes sizes as HxW, it is what a sanitizer watches."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ocr_rt.engines.backend import Backend, Buffer
-from ocr_rt.engines.select import open_backend
+from ocr_rt.engines.select import GPUS, first_working
 
 from ..checks import Row
 from ..kernel_cases import Case, cases
@@ -70,4 +70,6 @@ def sanitized() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    sys.exit(not all(good for good, _ in against_the_cpu(open_backend("torch"), SIZES[:3])))
+    sizes = tuple((int(rows), int(columns)) for rows, columns in (each.split("x") for each in sys.argv[1:]))
+    faults = [words for good, words in against_the_cpu(first_working(GPUS), sizes or SIZES[:3]) if not good]
+    sys.exit("\n".join(faults) or 0)

@@ -16,12 +16,13 @@ from ocr_rt.engines.graphs import graph_file
 from ocr_rt.engines.shortcuts import Shortcuts
 from ocr_rt.export import pretrained_graphs
 from ocr_rt.export.models.action_scale import ActionForm
+from ocr_rt.export.models.cue_reader import CuedPolicy, CueReader
 from ocr_rt.export.models.policy import PolicyNetwork
-from ocr_rt.export.models.student import Student, StudentScores
+from ocr_rt.export.models.student import Student, StudentGraph
 from ocr_rt.export.onnx_export import Form, unchecked_onnx
 from ocr_rt.observation import Frame
 from ocr_rt.perception.image import IMAGENET, resize_input
-from ocr_rt.perception.slots import WHERE
+from ocr_rt.perception.slots import LOOK, WHERE
 from ocr_rt.perception.spec import PerceptionSpec
 from ocr_rt.plan.archive import Plan
 from ocr_rt.plan.manifest import Manifest
@@ -32,7 +33,8 @@ from ocr_rt.policy.spec import ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT, ActionSp
 from ocr_rt.rig import FRANKA_HAND, UNLIMITED, Rig
 
 from ..checks import Row, at_most
-from ..kernel_cases import discs, stock_crop, stock_where
+from ..kernel_cases import discs
+from ..stock_kernels import stock_crop, stock_looks, stock_where
 
 HEIGHT, WIDTH, OBJECTS = 480, 640, 3
 LOOP_GRAPHS, DETECT_GRAPHS = ("student", "describer", "policy"), ("sam_encoder", "sam_decoder", "dino")
@@ -48,22 +50,42 @@ def random_sam() -> Sam:
     return sam
 
 
-def random_policy(objects: int) -> Form:
-    """Its time is a trained one's."""
-    shapes = {"vectors": (1, objects + 1, 1024), "where": (1, objects, WHERE), "state": (11,)}
-    targets = {"actions": (2, 9), "gripper_and_done": (1, 2)}
-    data = {name: torch.rand(8, *shape) for name, shape in (shapes | targets).items()}
-    network = PolicyNetwork("attention", data, KEYFRAMES).eval()
-    return Form(network, {name: data[name][:1] for name in shapes}, [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT])
+def random_policy(objects: int, appearance: str) -> Form:
+    """Its time is a trained one's. With the student's looks, it reads one cue."""
+    what = {"vectors": (1, objects + 1, 1024)} if appearance == "describer" else {"cues": (1,)}
+    shapes = what | {"where": (1, objects, WHERE), "state": (11,), "actions": (2, 9), "gripper_and_done": (1, 2)}
+    shapes |= dict.fromkeys(["looks", "first_looks"], (1, objects, LOOK))
+    data = {name: torch.rand(8, *shape) for name, shape in shapes.items()}
+    network = PolicyNetwork("attention", data, KEYFRAMES)
+    cue = CueReader(torch.eye(1, objects), torch.randn(1, LOOK) / LOOK, torch.zeros(1))
+    model = network if appearance == "describer" else CuedPolicy(network, cue)
+    return Form(
+        model.eval(), {name: data[name][:1] for name in model.inputs}, [ACTIONS_OUTPUT, GRIPPER_AND_DONE_OUTPUT]
+    )
+
+
+def policy_spec(appearance: str, perception_id: str = "") -> PolicySpec:
+    return PolicySpec(
+        kind="attention",
+        perception_id=perception_id,
+        actions="keyframes",
+        action_space=CARTESIAN.spec,
+        rate_hz=10,
+        episodes=1,
+        held_back_error=None,
+        appearance=appearance,  # type: ignore[arg-type]
+    )
 
 
 @cache
-def form(graph: str) -> Form:
+def form(graph: str, appearance: str = "describer") -> Form:
     torch.manual_seed(0)
     if graph == "student":
-        student = Student(OBJECTS, pretrained=False)
+        student, image = Student(OBJECTS, pretrained=False), torch.randn(1, 3, HEIGHT // 2, WIDTH // 2)
         torch.nn.init.normal_(student.edges.weight, 0, 2)  # so that it claims some pixels
-        return Form(StudentScores(student).eval(), {"image": torch.randn(1, 3, HEIGHT // 2, WIDTH // 2)}, ["scores"])
+        return Form(StudentGraph(student).eval(), {"image": image}, StudentGraph.OUTPUTS)
+    if graph == "policy":
+        return random_policy(OBJECTS, appearance)
     if graph == "describer":
         model = timm.create_model("resnet50_clip")
         for norm in (each for each in model.modules() if isinstance(each, torch.nn.BatchNorm2d)):
@@ -72,9 +94,7 @@ def form(graph: str) -> Form:
     if graph == "dino":
         config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
         return pretrained_graphs.dino_form(Dinov2Model(config).eval(), HEIGHT, WIDTH)
-    return (
-        random_policy(OBJECTS) if graph == "policy" else pretrained_graphs.sam_form(graph, random_sam(), HEIGHT, WIDTH)
-    )
+    return pretrained_graphs.sam_form(graph, random_sam(), HEIGHT, WIDTH)
 
 
 @cache
@@ -88,30 +108,21 @@ def frames() -> list[np.ndarray]:
 
 
 @cache
-def plan(graphs: tuple[str, ...] = LOOP_GRAPHS) -> Plan:
+def plan(graphs: tuple[str, ...] = LOOP_GRAPHS, appearance: str = "describer") -> Plan:
     names, sizes = tuple(map(str, range(OBJECTS))), {"width": WIDTH, "height": HEIGHT}
     perception = PerceptionSpec(
         id="",
         objects=names,
         locator="distilled",
         what="random",
+        has_looks=True,
         what_normalisation=IMAGENET,
         cameras=("camera",),
         **sizes,
     )
-    policy = PolicySpec(
-        kind="attention",
-        perception_id="",
-        actions="keyframes",
-        action_space=CARTESIAN.spec,
-        rate_hz=10,
-        episodes=1,
-        held_back_error=None,
-    )
-    manifest = Manifest(
-        perception=perception, policy=policy, rig=Rig(robot="fr3", flange_from_tool=FRANKA_HAND, limits=UNLIMITED)
-    )
-    return Plan(manifest, {graph_file(graph): unchecked_onnx(*form(graph)) for graph in graphs})
+    rig = Rig(robot="fr3", flange_from_tool=FRANKA_HAND, limits=UNLIMITED)
+    manifest = Manifest(perception=perception, policy=policy_spec(appearance), rig=rig)
+    return Plan(manifest, {graph_file(graph): unchecked_onnx(*form(graph, appearance)) for graph in graphs})
 
 
 def at(backend: Backend, precision: str) -> Backend:
@@ -140,18 +151,26 @@ def _program(backend: Backend, label: str, tolerance: float) -> Iterator[Row]:
     program, state, errors = Program(plan(), backend), np.linspace(0, 1, 11, dtype=np.float32), []
     for rgb in frames()[:2]:
         program.run("action", {"camera": Frame(rgb)}, {"state": state})
+        places = program.results[ACTIONS_OUTPUT].copy()
+        program.run("slots", {"camera": Frame(rgb)})
         found, labels = program.views["camera"].slots(), np.empty((HEIGHT, WIDTH), np.uint8)
-        scores = form("student").model(torch.from_numpy(resize_input(rgb, HEIGHT // 2, WIDTH // 2)))
+        scores, features = form("student").model(torch.from_numpy(resize_input(rgb, HEIGHT // 2, WIDTH // 2)))
         _kernels.paint_labels(scores.numpy(), labels, rgb)
         seen = torch.from_numpy(found.labels)
         vectors = form("describer").model(stock_crop(torch.from_numpy(rgb), seen))
         given = (torch.from_numpy(each) for each in (found.vectors[None, None], found.where[None, None], state[None]))
         wrong = (found.labels != labels).sum() / max(1, np.count_nonzero(labels))
-        places = _error(program.results[ACTIONS_OUTPUT], form("policy").model(*given)[0][0])
-        errors.append([wrong, _error(found.where, stock_where(seen)), _error(found.vectors, vectors), places])
+        pairs = (
+            (found.where, stock_where(seen)),
+            (found.looks, stock_looks(features, seen)),
+            (found.vectors, vectors),
+            (places, form("policy").model(*given)[0][0]),
+        )
+        errors.append([wrong, *(_error(np.asarray(ours), theirs) for ours, theirs in pairs)])
     limits = {
         "labels": 2.5 * tolerance,
         "where": _TOLERANCE["fp32"],
+        "looks": tolerance,
         "vectors": tolerance,
         "waypoints": _TOLERANCE["fp32"],
     }

@@ -22,13 +22,28 @@ from ocr_rt.plan.program import Program
 from ocr_rt.policy.decoding import decode
 
 from ..checks import Row, at_least, at_most
-from ..kernel_cases import cases, discs, stock_crop, stock_paint, stock_where
+from ..kernel_cases import cases, discs
+from ..stock_kernels import stock_crop, stock_kernels, stock_looks, stock_paint, stock_where
 from .kernels import on_device
-from .networks import CARTESIAN, DETECT_GRAPHS, HEIGHT, OBJECTS, WIDTH, at, form, frames, plan, random_sam
+from .networks import (
+    CARTESIAN,
+    DETECT_GRAPHS,
+    HEIGHT,
+    LOOP_GRAPHS,
+    OBJECTS,
+    WIDTH,
+    at,
+    form,
+    frames,
+    plan,
+    policy_spec,
+    random_sam,
+)
 
 DEVICE = "cuda"
 _STATE = RobotState(Pose.from_vector([0.4, 0, 0.3, 1, 0, 0, 0]), 0.08, False)
-_H100_MS = {"median": 1.8, "p99": 2.5}
+_H100_MS = {"student": {"median": 0.5, "p99": 0.8}, "describer": {"median": 1.8, "p99": 2.5}}
+_POLICY = policy_spec("none")
 _IN_A_ROW = 50  # launches, so that the wait for the last is a small part of each
 
 
@@ -46,32 +61,38 @@ def milliseconds(work: Callable[[np.ndarray], object], count: int, warm: int = 5
 class Stock(torch.nn.Module):
     """The same networks, in half precision and channels last as ours are, with torchvision's operations between."""
 
-    def __init__(self) -> None:
+    def __init__(self, appearance: str) -> None:
         super().__init__()
+        self._describes = appearance == "describer"
         self.student, self.describer = (
             copy.deepcopy(form(graph).model).half().to(memory_format=torch.channels_last)
             for graph in ("student", "describer")
         )
-        self.policy = copy.deepcopy(form("policy").model)
+        self.policy = copy.deepcopy(form("policy", appearance).model)
 
     def forward(self, rgb: Tensor, state: Tensor) -> Tensor:
         small = T.resize(rgb.permute(2, 0, 1)[None] / 255, [HEIGHT // 2, WIDTH // 2], antialias=False)
-        scores = self.student(T.normalize(small, list(IMAGENET.mean), list(IMAGENET.std)).half())
+        scores, features = self.student(T.normalize(small, list(IMAGENET.mean), list(IMAGENET.std)).half())
         labels = stock_paint(scores, HEIGHT, WIDTH)
-        vectors = self.describer(stock_crop(rgb, labels).half().contiguous(memory_format=torch.channels_last))
-        places, flags = self.policy(vectors.float()[None, None], stock_where(labels)[None, None], state[None])
+        where = stock_where(labels)[None, None]
+        if self._describes:
+            vectors = self.describer(stock_crop(rgb, labels).half().contiguous(memory_format=torch.channels_last))
+            places, flags = self.policy(vectors.float()[None, None], where, state[None])
+        else:
+            looks = stock_looks(features.float(), labels)[None, None]
+            places, flags = self.policy(where, state[None], looks, torch.zeros_like(looks))
         return torch.cat([places.flatten(), flags.flatten()])
 
 
 def _action(outputs: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]], rgb: np.ndarray) -> None:
     """What `Pipeline.act` does around the networks."""
-    decode(outputs(rgb, CARTESIAN.encode_state(_STATE)), _STATE, plan().manifest.require_policy(), CARTESIAN)
+    decode(outputs(rgb, CARTESIAN.encode_state(_STATE)), _STATE, _POLICY, CARTESIAN)
 
 
 @torch.no_grad()
-def latency(backends: Sequence[Backend]) -> Iterator[Row]:
+def latency(backends: Sequence[Backend], appearance: str) -> Iterator[Row]:
     def ours(program: Program, rgb: np.ndarray, state: np.ndarray) -> dict[str, np.ndarray]:
-        program.run("action", {"camera": Frame(rgb)}, {"state": state})
+        program.run("action", {"camera": Frame(rgb)}, {"state": state, "first_looks": np.zeros(())})
         return program.results
 
     def theirs(model: Callable[..., Tensor], rgb: np.ndarray, state: np.ndarray) -> dict[str, np.ndarray]:
@@ -80,15 +101,16 @@ def latency(backends: Sequence[Backend]) -> Iterator[Row]:
 
     best = np.inf
     for backend in backends:
-        laps = milliseconds(partial(_action, partial(ours, Program(plan(), at(backend, "fp16")))), 2000)
+        program = Program(plan(LOOP_GRAPHS, appearance), at(backend, "fp16"), describes=appearance == "describer")
+        laps = milliseconds(partial(_action, partial(ours, program)), 2000)
         best = min(best, np.median(laps))
-        for (name, limit), figure in zip(_H100_MS.items(), np.percentile(laps, [50, 99]), strict=True):
+        for (name, limit), figure in zip(_H100_MS[appearance].items(), np.percentile(laps, [50, 99]), strict=True):
             label = f"{backend.name}, pixels to action, {name} ms"
             yield at_most(label, figure, limit) if "H100" in backend.device else (True, f"{label} {figure:.3g}")
     torch.backends.cudnn.benchmark = True
     for mode in "default", "reduce-overhead":
         stock = np.median(
-            milliseconds(partial(_action, partial(theirs, torch.compile(Stock().to(DEVICE), mode=mode))), 300)
+            milliseconds(partial(_action, partial(theirs, torch.compile(Stock(appearance).to(DEVICE), mode=mode))), 300)
         )
         label = f"torch.compile, {mode}: {stock:.3g} ms; gain"
         yield at_least(label, stock / best, 2) if mode == "default" else (True, f"{label} {stock / best:.3g}")
@@ -122,9 +144,9 @@ def kernel_times(gpu: Backend) -> Iterator[Row]:
         bare = each_of_many(gpu.record(lambda call=call: [call() for _ in range(_IN_A_ROW)][-1]), 1) / _IN_A_ROW  # type: ignore[misc]
         share = sum(array.nbytes for array in (*case.inputs, case.outputs[0])) / bare / bytes_a_ms
         label = f"{name}: {1000 * ours:.1f} us, {share:.1%} of a copy's bandwidth"
-        if case.stock is None:
+        if (plain := stock_kernels(HEIGHT, WIDTH).get(name)) is None:
             yield True, f"{label}; torch has no such operation"
             continue
         tensors = [torch.from_numpy(array).to(DEVICE) for array in case.inputs]
-        stock = min(each_of_many(partial(rival, *tensors), 10) for rival in (case.stock, torch.compile(case.stock)))
+        stock = min(each_of_many(partial(rival, *tensors), 10) for rival in (plain, torch.compile(plain)))
         yield at_least(f"{label}; the best of torch and torch.compile {1000 * stock:.1f} us; gain", stock / ours, 2)

@@ -9,6 +9,7 @@ from ocr_rt.errors import NoGpu, SetupError, choose
 
 # Fastest first.
 BACKENDS = {"tensorrt": "TensorRtBackend", "torch": "TorchBackend", "openvino": "OpenVinoBackend"}
+GPUS = "tensorrt", "torch"
 
 log = logging.getLogger("ocr_rt")
 

@@ -11,6 +11,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml setup.py CMakeLists.txt $(wildcard csrc/* csrc/sparse/*)
 	PYTHON=$(PYTHON) sh scripts/system-packages.sh
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade pip
 	$(BIN)/pip install --no-compile --editable ".[$(EXTRAS)]"
 	$(BIN)/pip install --no-compile --no-deps 'metaworld==3.1.2; python_version >= "3.11"'
 	touch $@

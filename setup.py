@@ -5,8 +5,13 @@ import sys
 from pathlib import Path
 
 import pybind11
+import setuptools
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+# Ubuntu 22.04's pip lets its own setuptools into a build, which cannot read pyproject.toml and installs nothing.
+if int(setuptools.__version__.partition(".")[0]) < 77:
+    sys.exit(f"setuptools {setuptools.__version__} is too old to build ocr-rt. First run: pip install --upgrade pip")
 
 
 class CMakeBuild(build_ext):

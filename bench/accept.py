@@ -11,7 +11,7 @@ from ocr_rt.errors import choose
 from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal.program import main_of
 
-from .checks import Bench, arm, data, environments, newcomer, person, policies, real, simulated
+from .checks import Bench, arm, data, environments, jetson, newcomer, person, policies, real, simulated
 
 
 def accept(
@@ -23,11 +23,11 @@ def accept(
     """Check the figures that take too long for the tests."""
     checks = simulated.checks(Bench(results / "simulated"))
     plan = results / "simulated/shipped/sam_liv.plan"  # which the check `demo` leaves
-    for group in arm, policies, data, environments, newcomer:
+    for group in arm, policies, data, environments, newcomer, jetson:
         checks |= group.checks(Bench(results / group.__name__.rpartition(".")[2]), plan)
     checks |= person.checks(Bench(results / "person"))
     if clip and other:
-        checks |= real.checks(Bench(results / "real"), clip, other)
+        checks |= real.checks(Bench(results / "real"), clip, other, results / "policies/sort-fruit/student.plan")
     outcomes = {}
     for name in only or checks:
         if not (saved := results / f"{choose('--only', name, checks)}.json").exists():

@@ -28,19 +28,19 @@ from ocr_rt.perception.sam2 import Sam2
 from ocr_rt.perception.slots import Slots, masks_of, where_of
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan, read_plan
-from ocr_rt.plan.build import built
 from ocr_rt.plan.measures import fidelity
 from ocr_rt.terminal.output import progress
 from ocr_rt.terminal.program import main_of
 
 from .accuracy import Scores, open_teacher
 from .gpu.networks import CARTESIAN, random_policy
-from .latency import STATE
-from .stock import PaperLocator, StockDescriber
+from .latency import STATE, answer
+from .stock import PaperLocator, StockAct, StockDescriber
+from .studies.scoring import outputs
 from .table import table
 from .timing import Stopwatch
 
-OURS, STOCK = "ocr-rt", "best stock stack"
+OURS, DESCRIBED, STOCK, ACT = "ocr-rt", "ocr-rt, describer", "best stock stack", "ACT, one decision"
 _TURN = 30  # frames that one stack takes before the next, so that all see the same drift in the machine's speed
 _SAMPLE = 3  # one frame in this many is judged, and timed for the stock stack, whose time does not vary
 
@@ -55,6 +55,7 @@ def compare(
     frames: Annotated[int, Option(min=2, help="How many, one after another.")] = 450,
     pan: Annotated[bool, Option("--pan", help="Keep the view moving, as a camera in a hand would.")] = False,
     fp32: Annotated[bool, Option("--fp32", help="Add ocr-rt with every network in FP32.")] = False,
+    act: Annotated[Path | None, Option(help="LeRobot's ACT, as `bench.policies.act_graph` writes it.")] = None,
     as_json: cli.Json = False,
 ) -> None:
     """Time ocr-rt and its rivals side by side."""
@@ -63,8 +64,10 @@ def compare(
         raise UsageError(f"--start {start} leaves nothing to time: {source} has {video.frames} frames.")
     if plan.manifest.perception.what != "clip-rn50":
         raise UsageError("The rivals describe slots with clip-rn50. Teach the plan with `--what clip-rn50`.")
+    if not plan.manifest.can_act:
+        raise UsageError("The plan has no policy to time. Train one, or see `python -m bench.borrowed --help`.")
     numbers = range(start, min(start + frames, video.frames))
-    contest = Contest(plan, fp32)
+    contest = Contest(plan, fp32, act)
     rows = contest.fast(map(_panned, video.frames_at(numbers)) if pan else video.frames_at(numbers), len(numbers))
     if objects:
         rows = contest.slow(video, objects, rows)
@@ -75,48 +78,53 @@ def compare(
 
 @dataclass
 class Stack:
-    encode: Callable[[Frame], Slots]
-    locate: Callable[[np.ndarray], np.ndarray]
+    work: Callable[[Frame], Slots | None]  # from pixels to action; and the slots, if their vectors are to be judged
+    locate: Callable[[np.ndarray], np.ndarray] | None = None
     every: int = 1
     watch: Stopwatch = field(default_factory=Stopwatch)
     judged: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
 
+    def timed(self, frame: Frame) -> Slots | None:
+        with self.watch.lap():
+            return self.work(frame)
+
 
 class Contest:
-    """Every stack ends in the same untrained policy. The stock stack's nano segmenter is played by our student, which
-    takes as long as YOLO11n-seg and so finds the same objects at the same cost."""
+    """The stacks that describe end in the same untrained policy. The stock stack's nano segmenter is played by our
+    student, which takes no longer than YOLO11n-seg and so finds the same objects at no more cost."""
 
-    def __init__(self, plan: Plan, fp32: bool) -> None:
+    def __init__(self, plan: Plan, fp32: bool, act: Path | None) -> None:
         self._spec = spec = plan.manifest.perception
         self._stock, self._image = StockDescriber(len(spec.objects)), Image(open_backend("openvino"), 1, 1)
         self._exact = Describer(plan.files, self._image, spec.what_normalisation)
-        policy = to_onnx(*random_policy(len(spec.objects)))
+        policy = to_onnx(*random_policy(len(spec.objects), "describer"))
         self._policy = self._image.backend.load({graph_file("policy"): policy}, "policy")
-        ours = Pipeline(plan, "openvino", describes=True)
-        self._stacks = {
-            STOCK: Stack(lambda frame: self._described(frame.rgb, ours.locate(frame.rgb)), ours.locate, _SAMPLE),
-            **(
-                {f"{OURS}, FP32": _our_stack(Pipeline(built(plan, "openvino", "fp32"), "openvino", describes=True))}
-                if fp32
-                else {}
-            ),
-            OURS: _our_stack(ours),
-        }
+        ours, describing = Pipeline(plan, "openvino"), Pipeline(plan, "openvino", describes=True)
+        self._stacks = {STOCK: Stack(partial(self._stock_work, ours.locate), ours.locate, _SAMPLE)}
+        if act:
+            self._stacks[ACT] = Stack(StockAct(act), every=_SAMPLE)
+        self._stacks[DESCRIBED] = Stack(lambda frame: self._acted(describing.encode(frame.rgb, time=frame.time)))
+        if fp32:
+            exact = Pipeline(plan, "openvino", exact=True)
+            self._stacks[f"{OURS}, FP32"] = Stack(partial(answer, exact), exact.locate)
+        self._stacks[OURS] = Stack(partial(answer, ours), ours.locate)
 
     def fast(self, frames: Iterator[Frame], count: int) -> dict[str, Scores]:
         for _ in progress(range(0, count, _TURN), "Timing", -(-count // _TURN)):
             turn, exact = list(islice(frames, _TURN)), dict[tuple[int, bytes], np.ndarray]()
             for stack in self._stacks.values():
-                results = {index: self._timed(stack, turn[index]) for index in range(0, len(turn), stack.every)}
+                results = {index: stack.timed(turn[index]) for index in range(0, len(turn), stack.every)}
                 for index in range(0, len(turn), _SAMPLE):
-                    slots = results[index]
+                    if (slots := results[index]) is None:
+                        break
                     if (key := (index, slots.labels.tobytes())) not in exact:
                         exact[key] = self._exact.slots(slots.names, turn[index].rgb, slots.labels).vectors
                     stack.judged.append((slots.vectors, exact[key], slots.visible))
-        return {
-            name: stack.watch.summary() | {"fidelity": fidelity(*map(np.array, zip(*stack.judged, strict=True)))}
-            for name, stack in self._stacks.items()
-        }
+        rows = {name: stack.watch.summary() for name, stack in self._stacks.items()}
+        for name, stack in self._stacks.items():
+            if stack.judged:
+                rows[name]["fidelity"] = fidelity(*map(np.array, zip(*stack.judged, strict=True)))
+        return rows
 
     def slow(self, video: Footage, objects: Sequence[str], fast: dict[str, Scores]) -> dict[str, Scores]:
         """Masks are judged by `teach`'s verified labels, which come from SAM 2.1 and so favour it."""
@@ -140,39 +148,29 @@ class Contest:
         }
         rows = {name: self._slow_row(name, image, *rival) for name, rival in rivals.items()}
         for name, stack in self._stacks.items():
-            rows[name] = fast[name] | self._iou([stack.locate(example.rgb) for example in examples], examples)
+            iou = self._iou([stack.locate(example.rgb) for example in examples], examples) if stack.locate else {}
+            rows[name] = fast[name] | iou
         return rows
 
     def _slow_row(self, name: str, image: Image, find: Callable[[], None], examples: Sequence[Example]) -> Scores:
-        locate = partial(image.labelled, locate=find)
-        stack = Stack(lambda frame: self._described(frame.rgb, locate(frame.rgb)), locate)
-        found = [self._timed(stack, Frame(example.rgb)).labels for example in progress(examples, name, len(examples))]
-        return stack.watch.summary() | self._iou(found, examples)
+        watch, found = Stopwatch(), []
+        for example in progress(examples, name, len(examples)):
+            with watch.lap():
+                found.append(self._stock_work(partial(image.labelled, locate=find), Frame(example.rgb)).labels)
+        return watch.summary() | self._iou(found, examples)
 
     def _iou(self, found: Sequence[np.ndarray], examples: Sequence[Example]) -> Scores:
         means = np.nanmean(agreement(found, examples, len(self._spec.objects)), axis=0)
         return {"IoU": ", ".join(f"{mean:.2f}" for mean in means)}
 
-    def _timed(self, stack: Stack, frame: Frame) -> Slots:
-        with stack.watch.lap():
-            slots = stack.encode(frame)
-            for name, values in (
-                ("vectors", slots.vectors),
-                ("where", slots.where),
-                ("state", CARTESIAN.encode_state(STATE)),
-            ):
-                self._policy.inputs[name].upload(values)
-            self._policy.run()
+    def _acted(self, slots: Slots) -> Slots:
+        outputs(self._policy, {"vectors": slots.vectors, "where": slots.where, "state": CARTESIAN.encode_state(STATE)})
         return slots
 
-    def _described(self, rgb: np.ndarray, labels: np.ndarray) -> Slots:
-        names = self._spec.objects
-        vectors = self._stock(rgb, masks_of(labels, len(names)))
-        return Slots(names, labels, where_of(labels, len(names)), vectors)
-
-
-def _our_stack(pipeline: Pipeline) -> Stack:
-    return Stack(lambda frame: pipeline.encode(frame.rgb, time=frame.time), pipeline.locate)
+    def _stock_work(self, locate: Callable[[np.ndarray], np.ndarray], frame: Frame) -> Slots:
+        names, labels = self._spec.objects, locate(frame.rgb)
+        vectors = self._stock(frame.rgb, masks_of(labels, len(names)))
+        return self._acted(Slots(names, labels, where_of(labels, len(names)), vectors))
 
 
 def _panned(frame: Frame) -> Frame:

@@ -51,7 +51,7 @@ def answer(pipeline: Pipeline, frame: Frame) -> None:
     """All that the plan does for a frame."""
     manifest = pipeline.manifest
     if not manifest.can_act:
-        pipeline.encode(frame.rgb, time=frame.time)
+        pipeline.look(dict.fromkeys(manifest.perception.cameras, frame))
         return
     policy = manifest.require_policy()
     words, cameras = next(iter(policy.instructions), ""), manifest.perception.cameras

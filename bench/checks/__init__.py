@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ocr_rt.storage.files import write_bytes
 
 Row = tuple[bool, str]
 Checks = dict[str, Callable[[], list[Row]]]
+_LEROBOT = ["--no-deps", "lerobot==0.7.1"], ["draccus", "einops", "termcolor", "requests"]  # beside our torch
 LAYOUTS = "--episodes", 50, "--seed", 11  # on which nothing was tuned
 
 
@@ -89,3 +90,12 @@ class Bench:
         self.folder.mkdir(parents=True, exist_ok=True)
         command = str(self.python), "-m", *map(str, arguments)
         return subprocess.run(command, check=True, env=self.environment, stdout=subprocess.PIPE).stdout
+
+
+def with_lerobot(bench: Bench) -> Bench:
+    """LeRobot has an environment of its own, beside the bench's folder."""
+    folder = bench.folder.parent.absolute() / "lerobot"
+    if not (folder / "installed").exists():
+        borrowing_venv(folder, *_LEROBOT, with_checkout=True)
+        (folder / "installed").touch()
+    return replace(bench, python=folder / "bin/python")

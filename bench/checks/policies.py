@@ -1,10 +1,17 @@
-"""The three tasks' success, with clumsy demonstrations and a target that moves, and the paper's comparisons."""
+"""The tasks' success, with clumsy demonstrations and a target that moves, and the paper's comparisons."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from ocr_rt.control.environment import DEMONSTRATION
+from ocr_rt.sim.expert import point_at_objects
+from ocr_rt.sim.world import World
+
 from . import LAYOUTS, Bench, Checks, Row, at_least, at_most
+
+_WHAT = "--what", "clip-rn50"
 
 
 def checks(bench: Bench, plan: Path) -> Checks:
@@ -17,6 +24,23 @@ def checks(bench: Bench, plan: Path) -> Checks:
                 "of 50 layouts", bench.report(name, "--engine", folder / "sam_liv.plan", *LAYOUTS)["successes"], least
             )
         ]
+
+    def sorting(name: str) -> list[Row]:
+        """Guessing gets 25 of 50, and over 33 once in a hundred tries."""
+        place, won = bench / name, {}
+        demonstrations = place.recorded("demos", "--task", name)
+        with closing(World(name)) as world:
+            world.reset(DEMONSTRATION, 0, 0)
+            objects = [f"--object={each}" for each in point_at_objects(world)]
+        place.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", place.folder / "a.plan", *objects, *_WHAT)
+        for appearance in "student", "describer", "none":
+            engine = "--engine", place.folder / f"{appearance}.plan"
+            if not engine[1].exists():
+                shutil.copy(place.folder / "a.plan", engine[1])
+            place.seconds_once(appearance, "ocr_rt", "train", demonstrations, *engine, "--appearance", appearance)
+            won[appearance] = place.report(appearance, *engine, "--episodes", 50, "--seed", 12)["successes"]
+        rows = [at_least(f"{each}, of 50 layouts", won[each], 45) for each in ("student", "describer")]
+        return [*rows, at_most("none, of 50 layouts", won["none"], 33)]
 
     def clumsy() -> list[Row]:
         demonstrations = bench.recorded("clumsy", "--clumsy", "--episodes", 50)
@@ -38,6 +62,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
         won = {name: row["successes"] for name, row in rows.items()}
         return [
             at_least("ours, of 50 layouts", won["our slots"], 47.5),
+            at_least("ours, beside where alone", won["our slots"], won["where alone"]),
             at_least("disturbed, of 50 layouts", won["disturbed"], 42.5),
             at_most("layouts behind true masks", won["true masks"] - won["our slots"], 2.5),
             at_most("failures", 50 - won["our slots"], (50 - won["the scene vector alone"]) / 2),
@@ -46,6 +71,8 @@ def checks(bench: Bench, plan: Path) -> Checks:
     return {
         "pick-up-cup": lambda: task("pick-up-cup", 48),
         "fruit-in-pot": lambda: task("fruit-in-pot", 45),
+        "sort-fruit": lambda: sorting("sort-fruit"),
+        "sort-dice": lambda: sorting("sort-dice"),
         "clumsy": clumsy,
         "ablation": ablation,
     }

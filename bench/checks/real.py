@@ -9,7 +9,7 @@ from typing import Any
 from ocr_rt.episodes.source import evenly
 from ocr_rt.episodes.video import PREVIEW, Video, write_video
 
-from . import Bench, Checks, Row, at_least, at_most
+from . import Bench, Checks, Row, at_least, at_most, with_lerobot
 
 THREE = "can=215,200", "basket=110,170", "carton=70,320"
 TEN = (
@@ -19,10 +19,20 @@ TEN = (
 )
 THREE_IN_OTHER = "can=30,210,145,355", "basket=130,170", "carton=208,182,262,295"
 OURS, STOCK, PAPER = "ocr-rt", "best stock stack", "the paper's pipeline"
+DESCRIBED, ACT = "ocr-rt, describer", "ACT, one decision"
 
 
-def checks(bench: Bench, clip: Path, other: Path) -> Checks:
+def checks(bench: Bench, clip: Path, other: Path, sorter: Path) -> Checks:
+    """`sorter` is a plan for three objects, whose policy reads the student's looks."""
     three = "--engine", bench.folder / "three.plan"
+
+    def acting() -> tuple[object, ...]:
+        bench.seconds_once("borrow", "bench.borrowed", sorter, *three, "-o", plan := bench.folder / "acting.plan")
+        return "--engine", plan
+
+    def stripped() -> tuple[object, ...]:
+        bench.seconds_once("strip", "ocr_rt", "build", *acting(), "--strip", "-o", plan := bench.folder / "small.plan")
+        return "--engine", plan
 
     def teach(where: Bench, name: str, sources: Sequence[Path], objects: Sequence[str], *options: object) -> float:
         output = "-o", where.folder / f"{name}.plan", "--what", "clip-rn50"
@@ -34,14 +44,20 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         return "--engine", plan
 
     def compared(name: str, *options: object) -> Any:
-        return bench.printed(name, "bench.compare", "--source", other, "--json", *options)
+        with_lerobot(bench).seconds_once("act", "bench.policies.act_graph", act := bench.folder / "act.onnx")
+        return bench.printed(name, "bench.compare", *acting(), "--source", other, "--act", act, "--json", *options)
 
     def fixed() -> Any:
-        return compared("fixed", *three, "--fp32", *_objects(THREE_IN_OTHER))
+        return compared("fixed", "--fp32", *_objects(THREE_IN_OTHER))
 
-    def against_stock(rows: Any, limit: float) -> list[Row]:
-        gains = [at_least(f"gain in {k}", rows[STOCK][k] / rows[OURS][k], limit) for k in ("mean ms", "median ms")]
-        return [*gains, at_least("fidelity", rows[OURS]["fidelity"], 0.8)]
+    def against_stock(rows: Any, described_limit: float) -> list[Row]:
+        limits = (STOCK, OURS, 10), (ACT, OURS, 8), (STOCK, DESCRIBED, described_limit)
+        gains = [
+            at_least(f"{ours} against {rival}, gain in {k}", rows[rival][k] / rows[ours][k], limit)
+            for rival, ours, limit in limits
+            for k in ("mean ms", "median ms")
+        ]
+        return [*gains, at_least("the describer's fidelity", rows[DESCRIBED]["fidelity"], 0.8)]
 
     def against_paper() -> list[Row]:
         rows = fixed()
@@ -54,8 +70,8 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         ]
 
     def loop() -> list[Row]:
-        rate = 2000 / fixed()[STOCK]["median ms"]
-        report = bench.report("loop", *three, "--camera", other, "--rate", rate)
+        rate = 4000 / fixed()[STOCK]["median ms"]
+        report = bench.report("loop", *acting(), "--camera", other, "--rate", rate)
         return [at_most(f"share missed at {rate:.1f} Hz", report["missed_deadlines"] / report["frames"], 0.01)]
 
     def soaked(name: str, *options: object) -> Any:
@@ -76,6 +92,7 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         return [at_most("time over three's", many["mean_ms"] / few["mean_ms"], 2)]
 
     def encode() -> list[Row]:
+        bench.seconds_once("build", "ocr_rt", "build", *three)  # which checks the describer's shortcuts
         with TemporaryDirectory() as folder:
             seconds = bench.seconds("ocr_rt", "encode", other, *three, "-o", folder)
             report = json.loads((Path(folder) / "report.json").read_text())
@@ -87,18 +104,23 @@ def checks(bench: Bench, clip: Path, other: Path) -> Checks:
         return report, at_most("growth over 1,000 frames", max(resident[5:]) / max(resident[:5]) - 1, 0.02)
 
     def footprint() -> list[Row]:
-        report, flat = memory("memory", *three)
-        return [flat, at_most("peak MB", report["peak_mb"], 1000), at_most("start, s", report["first_answer_s"], 3)]
+        report, flat = memory("memory", *stripped())
+        return [
+            flat,
+            at_most("peak MB", report["peak_mb"], 300),
+            at_most("start, s", report["first_answer_s"], 1),
+            at_most("a stripped plan's MB", (bench.folder / "small.plan").stat().st_size / 1e6, 15),
+        ]
 
     def fifty() -> list[Row]:
         with TemporaryDirectory() as folder:
             return [at_most("seconds", teach(bench / "fifty", "three", _cut(clip, Path(folder)), THREE), 1800)]
 
     return {
-        "teach": lambda: [at_most("seconds", teach(bench, "three", [clip], THREE), 600)],
+        "teach": lambda: [at_most("seconds", teach(bench, "three", [clip], THREE), 300)],
         "against-stock": lambda: against_stock(fixed(), 2),
         "against-paper": against_paper,
-        "moving-camera": lambda: against_stock(compared("panned", *three, "--pan"), 1.4),
+        "moving-camera": lambda: against_stock(compared("panned", "--pan"), 1.4),
         "loop": loop,
         "soak": soak,
         "busy-core": busy,

@@ -1,8 +1,7 @@
-"""Each task goes through the commands that users type, with the same options. A step that is done is not run again."""
+"""Each task goes through the commands that users type, with their defaults. A step that is done is not run again."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,25 +10,25 @@ from typer import Option
 from ocr_rt import cli
 from ocr_rt.errors import UsageError
 from ocr_rt.export.demo import WHAT
-from ocr_rt.export.demo_lessons import FEW_LABELS, FEW_STEPS
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.terminal.program import main_of
 
-from ..checks import Bench, borrowing_venv
+from ..checks import Bench, with_lerobot
 from ..table import table
 from .tasks import CORTEXBENCH, MetaWorld, PushT, Task
 
-_LEROBOT = ["--no-deps", "lerobot==0.7.1"], ["draccus", "einops", "termcolor", "requests"]  # beside our torch
 _PEERS_TIME = 3  # times our `teach` and `train`
 
 
 def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str], changed: bool) -> dict[str, float]:
     demonstrations, plan = task.demonstrations(bench), bench.folder / "task.plan"
-    objects = [f"--object={each}" for each in task.objects(demonstrations)]
-    teaching = "teach", demonstrations, "-o", plan, "--what", WHAT, "--labels", FEW_LABELS, "--steps", FEW_STEPS
-    teach_seconds = bench.seconds_once("teach", "ocr_rt", *teaching, *objects)
-    training = "train", demonstrations, "--engine", plan, "--appearance", "none"
-    train_seconds = bench.seconds_once("train", "ocr_rt", *training)
+    if not (bench.folder / "teach.seconds").exists():
+        objects = [f"--object={each}" for each in task.objects(demonstrations)]
+        bench.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, "--what", WHAT, *objects)
+    teach_seconds = bench.seconds_once("teach")
+    train_seconds = bench.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)
     row = {"teach s": teach_seconds, "train s": train_seconds, "of": task.episodes}
+    row["reads looks"] = read_plan(plan).manifest.require_policy().appearance != "none"
 
     scenes = {"": task.robot}
     if changed and isinstance(task, MetaWorld):
@@ -45,19 +44,10 @@ def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str], changed: 
                 bench.folder / f"{peer}.pt",
             )
             command = "bench.policies.peers", peer, demonstrations, *layouts, *budget
-            row[f"{peer}{scene}"] = _bench_of(peer, bench).printed(f"{peer} {seed}{scene}", *command)
+            row[f"{peer}{scene}"] = (with_lerobot(bench) if peer == "act" else bench).printed(
+                f"{peer} {seed}{scene}", *command
+            )
     return row
-
-
-def _bench_of(peer: str, bench: Bench) -> Bench:
-    """LeRobot has an environment of its own, for all tasks."""
-    if peer != "act":
-        return bench
-    folder = bench.folder.parent.absolute() / "lerobot"
-    if not (folder / "installed").exists():
-        borrowing_venv(folder, *_LEROBOT, with_checkout=True)
-        (folder / "installed").touch()
-    return replace(bench, python=folder / "bin/python")
 
 
 def policies(

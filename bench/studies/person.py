@@ -60,7 +60,10 @@ class PersonStudy:
         if not (task := demonstrations.rig.sim_task):
             raise UsageError("--demos must be a simulated task's.")
         self._plan, self._task, self._demonstrations, self._steps = plan, task, demonstrations, steps
-        self._clouds, self._slots = CloudEncoder(pipeline, demonstrations), SlotEncoder(plan, pipeline, True, False)
+        self._clouds, self._slots = (
+            CloudEncoder(pipeline, demonstrations),
+            SlotEncoder(plan, pipeline, "describer", False),
+        )
         self._pipeline, self._trained, self._namer = pipeline, cache(self._train), Namer("owl-vit")
 
     def row(self, name: str, episodes: int, seed: int) -> dict[str, object]:

@@ -13,13 +13,12 @@ from ocr_rt.environments.demonstrations import TRIES
 from ocr_rt.errors import UsageError
 from ocr_rt.export.training.demonstrations import Demonstrations
 from ocr_rt.export.training.options import TrainOptions
-from ocr_rt.export.training.samples import Arrays, EpisodeSamples
+from ocr_rt.export.training.samples import Arrays, EpisodeSamples, sample_episodes
 from ocr_rt.export.training.slots import SlotEncoder
+from ocr_rt.export.training.targets import choose_targets
 from ocr_rt.export.training.train import with_policy
 from ocr_rt.observation import Observation, RobotState
-from ocr_rt.perception.describe import Describer
-from ocr_rt.perception.image import Image
-from ocr_rt.perception.slots import Slots
+from ocr_rt.perception.slots import where_of
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import Plan
 from ocr_rt.policy.action_space import open_action_space
@@ -36,8 +35,10 @@ from .scoring import outputs, score
 @dataclass(frozen=True)
 class Variant:
     keeps: Callable[[Arrays], Arrays] = dict
+    appearance: str = "describer"
     kind: str = "attention"
     true_masks: bool = False
+    what_as_where: bool = False
     disturb: bool = False
     only_at_keyframes: bool = False
 
@@ -47,15 +48,19 @@ def _vectors(count: int | None) -> Callable[[Arrays], Arrays]:
 
 
 VARIANTS = {
-    "our slots": Variant(),
-    "true masks": Variant(true_masks=True),
+    "our slots": Variant(appearance="student"),
+    "the describer's": Variant(),
+    "where alone": Variant(appearance="none"),
+    "what alone": Variant(what_as_where=True, only_at_keyframes=True),
+    "true masks": Variant(appearance="none", true_masks=True),
     # As the paper runs them. A vector jitters with the sensor's noise, so a target made from it alone would too.
     "the scene vector alone": Variant(_vectors(1), only_at_keyframes=True),
     "no boxes, as in the paper": Variant(_vectors(None), only_at_keyframes=True),
-    "MLP": Variant(kind="mlp"),
-    "disturbed": Variant(disturb=True),
-    "disturbed, asked only at keyframes": Variant(disturb=True, only_at_keyframes=True),
+    "MLP": Variant(appearance="student", kind="mlp"),
+    "disturbed": Variant(appearance="student", disturb=True),
+    "disturbed, asked only at keyframes": Variant(appearance="none", disturb=True, only_at_keyframes=True),
 }
+_COMPONENTS = 64  # of the describer's vectors, where they take a where's place
 
 
 class SlotStudy:
@@ -70,30 +75,45 @@ class SlotStudy:
             or len({d.episode.instruction for d in self._demonstrations.episodes}) > 1
         ):
             raise UsageError("--demos must be a simulated task's, with one instruction.")
-        self._task, self._encoder, self._pipeline = task, SlotEncoder(plan, pipeline, True, crop=True), pipeline
-        self._describer = Describer(
-            plan.files, Image(self._pipeline.backend, 1, 1), plan.manifest.perception.what_normalisation
-        )
-        self._trained = cache(self._train)
+        self._task, self._pipeline, self._trained = task, pipeline, cache(self._train)
 
     def row(self, name: str, episodes: int, seed: int) -> dict[str, object]:
-        plan = self._trained(replace(variant := VARIANTS[name], disturb=False, only_at_keyframes=False))
+        variant = VARIANTS[name]
+        plan, keeps = self._trained(replace(variant, disturb=False, only_at_keyframes=False))
+        is_as_users_run_it = variant.keeps is dict and not (variant.true_masks or variant.only_at_keyframes)
         with closing(World(self._task)) as world:
             options = RunOptions(episodes=episodes, seed=seed, disturb=variant.disturb)
-            return score(plan, self._pipeline, world, options, *self._policy(plan, variant, world))
+            if is_as_users_run_it:
+                return score(plan, Pipeline(plan), world, options)
+            return score(plan, self._pipeline, world, options, *self._policy(plan, variant, keeps, world))
 
-    def _train(self, variant: Variant) -> Plan:
-        plan = self._plan
-        if variant == Variant() and plan.manifest.can_act and plan.manifest.require_policy().kind == variant.kind:
-            return plan
-        encode = self._true_slots if variant.true_masks else lambda samples: variant.keeps(self._encoder(samples))
-        return with_policy(plan, self._demonstrations, encode, TrainOptions(variant.kind, steps=self._steps)).plan
+    def _train(self, variant: Variant) -> tuple[Plan, Callable[[Arrays], Arrays]]:
+        """With what it keeps of the slots."""
+        encoder = SlotEncoder(self._plan, self._pipeline, variant.appearance, crop=True)
+        keeps = self._what_as_where(encoder) if variant.what_as_where else variant.keeps
+        encode = self._true_slots if variant.true_masks else lambda samples: keeps(encoder(samples))
+        options = TrainOptions(variant.kind, appearance=variant.appearance, steps=self._steps)
+        return with_policy(self._plan, self._demonstrations, encode, options).plan, keeps
 
-    def _slots(self, rgb: np.ndarray, labels: np.ndarray, time: float | None) -> Slots:
-        return self._describer.slots(self._plan.manifest.perception.objects, rgb, labels, time or 0.0)
+    def _what_as_where(self, encoder: SlotEncoder) -> Callable[[Arrays], Arrays]:
+        """Each object's vector, by its main components, and whether it is seen. So the policy has the same head as
+        ours, which points at objects, and must learn from their vectors where they are."""
+        targets, space = choose_targets(None, self._demonstrations)
+        looks = np.concatenate(
+            [encoder(each)["looks"] for each in sample_episodes(self._demonstrations, targets, space, 4000)]
+        )
+        mean = looks.mean(axis=0)
+        axes = np.linalg.svd((looks - mean).reshape(-1, looks.shape[-1]), full_matrices=False)[2][:_COMPONENTS].T
+        axes /= ((looks - mean) @ axes).std()
+
+        def keeps(arrays: Arrays) -> Arrays:
+            components, seen = (arrays["vectors"][:, :, 1:] - mean) @ axes, arrays["where"][..., -1:]
+            return {"where": np.concatenate([components, np.ones_like(seen)], axis=3) * seen}
+
+        return keeps
 
     def _true_slots(self, samples: EpisodeSamples) -> Arrays:
-        """The demonstration is simulated again, to have its masks. Its vectors are of the recorded frames."""
+        """The demonstration is simulated again, to have its masks."""
         index, names = samples.demonstration.index, self._plan.manifest.perception.objects
         truth = dict[int, np.ndarray]()
 
@@ -107,16 +127,11 @@ class SlotStudy:
                     break
         if len(ticks) != len(samples.demonstration.states):
             raise UsageError(f"Episode {index} is not what `ocr-rt record` makes with the default seed.")
-        self._describer.reset()
-        frames = samples.demonstration.episode.first.frames_at(samples.frames)
-        slots = [
-            self._slots(frame.rgb, labels, frame.time)
-            for frame, labels in zip(frames, map(truth.__getitem__, samples.frames), strict=True)
-        ]
-        vectors, where = (np.array([[getattr(each, name)] for each in slots]) for name in ("vectors", "where"))
-        return {"vectors": vectors, "cropped": vectors, "where": where}
+        return {"where": np.array([[where_of(truth[frame], len(names))] for frame in samples.frames])}
 
-    def _policy(self, plan: Plan, variant: Variant, world: World) -> tuple[Policy, Callable[[], None]]:
+    def _policy(
+        self, plan: Plan, variant: Variant, keeps: Callable[[Arrays], Arrays], world: World
+    ) -> tuple[Policy, Callable[[], None]]:
         spec, policy = plan.manifest.require_policy(), self._pipeline.backend.load(plan.files, "policy")
         space = open_action_space(spec.action_space, spec.rate_hz)
         names, held = plan.manifest.perception.objects, list[tuple[RobotState, Prediction[Waypoint]]]()
@@ -127,19 +142,15 @@ class SlotStudy:
             if variant.only_at_keyframes and held and not _at_keyframe(state, *held[-1]):
                 return held[-1][1]
             if variant.true_masks:
-                slots = self._slots(frame.rgb, world.camera.true_labels(names), frame.time)
+                given = {"where": where_of(world.camera.true_labels(names), len(names))}
             else:
                 slots = self._pipeline.encode(frame.rgb, time=frame.time)
-            given = variant.keeps({"vectors": slots.vectors[None, None], "where": slots.where[None, None]})
+                given = keeps({"vectors": slots.vectors[None, None], "where": slots.where[None, None]})
             answer = outputs(policy, given | {"state": space.encode_state(state)})
             held[:] = [(state, decode(answer, state, spec, space))]
             return held[0][1]
 
-        def reset() -> None:
-            self._describer.reset()
-            held.clear()
-
-        return predict, reset
+        return predict, held.clear
 
 
 def _at_keyframe(state: RobotState, asked: RobotState, answer: Prediction[Waypoint]) -> bool:

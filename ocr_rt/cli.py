@@ -22,6 +22,8 @@ calibrate = typer.Typer(help="Calibrate a rig, a camera or a plan's networks.", 
 app.add_typer(calibrate, name="calibrate")
 sim = typer.Typer(help="The simulator.", no_args_is_help=True, **PLAIN)
 app.add_typer(sim, name="sim")
+export = typer.Typer(help="Write a plan in the form that another program takes.", no_args_is_help=True, **PLAIN)
+app.add_typer(export, name="export")
 
 Engine = Annotated[Path, Option("--engine", help="The plan.")]
 Backend = Annotated[str | None, Option(help="tensorrt, torch or openvino. Default: the fastest here.")]
@@ -276,6 +278,30 @@ def run(
         disturb=disturb,
     )
     run(engine, options, Outputs(report, video, log, log_size, view, view_file), backend, exact)
+
+
+@app.command("serve")
+def serve_plan(
+    engine: Engine,
+    host: Annotated[str, Option(help="Any but a loopback address needs a key, in OCR_RT_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    backend: Backend = None,
+) -> None:
+    """Answer openpi's clients with the plan's actions."""
+    from ocr_rt.commands.serve import serve
+
+    serve(engine, host, port, backend)
+
+
+@export.command()
+def lerobot(engine: Engine, output: Annotated[Path, Option("-o", "--output", help="A new folder.")]) -> None:
+    """Write the folder that LeRobot's --policy.path takes."""
+    from ocr_rt.plan.archive import read_plan
+    from ocr_rt.serving.lerobot import export_for_lerobot
+    from ocr_rt.terminal.output import say
+
+    export_for_lerobot(read_plan(engine), output)
+    say(f"Wrote {output}. With lerobot_policy_ocr_rt installed, give LeRobot: --policy.path={output}")
 
 
 @app.command("view")

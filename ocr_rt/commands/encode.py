@@ -16,11 +16,12 @@ from ocr_rt.episodes.cluster import open_cluster
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.video import PREVIEW, write_video
-from ocr_rt.errors import SourceError, UsageError
+from ocr_rt.errors import SourceError
 from ocr_rt.perception.overlay import draw
 from ocr_rt.perception.spec import require_view
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.plan.archive import read_plan
+from ocr_rt.storage.files import require_new_folder
 from ocr_rt.terminal.output import progress, say
 
 _FIELDS = ("scene", "what", "boxes", "visible")
@@ -36,8 +37,7 @@ def encode(
     cameras: Sequence[str] = (),
     ray: str | None = None,
 ) -> None:
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise UsageError(f"{output} exists and is not an empty folder. Choose a new one, so that nothing is replaced.")
+    require_new_folder(output)
     taught = read_plan(engine).manifest.perception
     source, jobs = open_source(path.absolute(), cameras or taught.cameras), []
     for index, episode in source.episodes.items():

@@ -48,10 +48,10 @@ class ObservationReader:
         return Observation(frames, state, str(given[TASK]) if TASK in self.keys else "")
 
     def _frame(self, given: Mapping[str, Any], camera: str, state: Any, time: float) -> Frame:
-        frame = Frame(np.asarray(given[IMAGES + camera]), time=time)
+        frame = Frame(_array(given, IMAGES + camera), time=time)
         if self._policy.inputs != "points":
             return frame
-        frame = replace(frame, depth=np.asarray(given[DEPTH + camera]))
+        frame = replace(frame, depth=_array(given, DEPTH + camera))
         if camera in self._calibrations:
             frame = placed(frame, self._calibrations[camera], state)
         if LENS + camera in given:
@@ -63,3 +63,10 @@ class ObservationReader:
             pose = read_vector(given, CAMERA_POSE + camera, POSE_NAMES.state[:7])
             frame = replace(frame, base_from_camera=Pose.from_vector(pose))
         return frame
+
+
+def _array(given: Mapping[str, Any], key: str) -> np.ndarray:
+    try:
+        return np.asarray(given[key])
+    except ValueError as error:
+        raise UsageError(f"{key} is not an array: {error}") from error

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from ocr_rt.errors import StorageError
+from ocr_rt.errors import StorageError, UsageError
 
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, NotImplementedError, RuntimeError)
 
@@ -51,6 +51,11 @@ def require_unprotected(path: Path) -> None:
     """Renaming a new file over it would ignore its permissions, and root ignores them anyway."""
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise StorageError(f"{path} is write-protected. Allow writing with `chmod u+w`, or choose another name.")
+
+
+def require_new_folder(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UsageError(f"{path} exists and is not an empty folder. Choose a new one, so that nothing is replaced.")
 
 
 @contextmanager

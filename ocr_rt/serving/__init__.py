@@ -1,0 +1,1 @@
+"""A plan for other programs' loops: openpi's clients, and LeRobot's commands."""

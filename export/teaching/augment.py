@@ -13,6 +13,7 @@ from .labelling import Example
 CROP = 112  # pixels a side, at the student's scale
 CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame would be
 _FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
+_UNSEEN_FACE = 0.3  # of the crops
 _OTHER_COLOUR = 0.24  # a change in the shares of red, green and blue that no light would make
 
 
@@ -38,6 +39,8 @@ class Augmenter:
         else:
             index = int(random.integers(len(self._examples)))
             rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
+        if random.random() < _UNSEEN_FACE:
+            self._blank_a_part(rgb, labels)
         for _ in range(random.choice(3, p=[0.45, 0.35, 0.2])):
             self._add_object(rgb, labels)
         for _ in range(random.choice(3, p=[0.4, 0.4, 0.2])):
@@ -46,6 +49,20 @@ class Augmenter:
             index_of_other = int(random.choice(self._complete))
             _paste(rgb, labels, *self._anywhere(index_of_other, turn=180), self._shape(CANVAS // 3))
         return resize_input(self._relit(rgb), CROP, CROP)[0], labels, self._areas[index] == 0
+
+    def _blank_a_part(self, rgb: np.ndarray, labels: np.ndarray) -> None:
+        """A side that was never shown may lack the print or the marks of those that were. So a band across an object
+        takes one of its own colours, and only the rest says whose it is."""
+        if not labels.any():
+            return
+        random = self._random
+        pixels = cv2.findNonZero((labels == random.choice(np.unique(labels[labels > 0]))).view(np.uint8)).reshape(-1, 2)
+        columns, rows = pixels[np.argsort(pixels @ random.normal(size=2))].T
+        share = random.uniform(0.2, 0.6)
+        first = int(random.uniform(0, 1 - share) * len(rows))
+        band = slice(first, first + int(share * len(rows)) + 1)
+        colours = rgb[rows[band], columns[band]]
+        rgb[rows[band], columns[band]] = colours[random.integers(len(colours))]
 
     def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """Often on top of another, and often only a part of it, as when it lies in a container."""

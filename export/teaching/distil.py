@@ -26,7 +26,7 @@ from .looks import Lesson, teach_looks
 
 STEPS = 500
 _CALIBRATION_FRAMES = 16
-_REVISION = 2  # of the student and its training; raising it retires what is cached
+_REVISION = 3  # of the student and its training; raising it retires what is cached
 _BATCH = 12
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 

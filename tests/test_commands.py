@@ -172,7 +172,7 @@ def test_encode_writes_masks_slots_an_overlay_and_a_report_for_each_episode(ligh
 
 def test_the_latency_benchmark_reports_each_stage(light_plan):
     report = json.loads(succeeds("--engine", light_plan, "--frames", 2, "--json", module="bench.latency").stdout)
-    assert set(report) >= REPORTED and list(report["stages_ms"]) == ["locate", "crop", "describe", "policy"]
+    assert set(report) >= REPORTED and list(report["stages_ms"]) == ["locate", "policy"]
 
 
 @pytest.mark.parametrize(

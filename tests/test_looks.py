@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import train
+from support import lighten, train
 
 import ocr_rt
 from ocr_rt.commands.build import build
@@ -73,9 +73,10 @@ def test_ridge_solves_the_normal_equations_and_its_left_out_errors_are_those_of_
     np.testing.assert_allclose(left_out_errors(inputs @ inputs.T, targets)[8, 0], targets[0] - predicted, atol=1e-8)
 
 
-def test_a_plan_whose_student_has_no_head_is_told_what_it_can_train_with(detect_plan, recording):
+def test_a_plan_whose_student_has_no_head_is_told_what_it_can_train_with(light_plan, recording, tmp_path):
+    perception = read_plan(light_plan).manifest.perception.model_copy(update={"has_looks": False})
     with pytest.raises(UsageError, match=r"no student that gives looks.*--appearance describer"):
-        train([recording], detect_plan, appearance="student")
+        train([recording], lighten(tmp_path / "a.plan", perception=perception), appearance="student")
 
 
 def test_a_stripped_copy_acts_as_its_plan_does_and_says_what_it_lacks(lab_plan, picture, tmp_path):

@@ -70,7 +70,7 @@ def test_a_fix_lasts_in_the_plan_until_it_is_forgotten(detect_plan, recording, o
         return SimpleNamespace(files=lambda locator: {"references/features.npy": old["references/features.npy"]})
 
     monkeypatch.setattr(teaching, "Teacher", teacher)
-    monkeypatch.setattr(teaching, "built", lambda plan, backend: plan)
+    monkeypatch.setattr(teaching, "built", lambda plan, backend, only_loop: plan)
     for options in {"fixes": ["Bin=3,4@1:7"]}, {"fixes": ["rubbish=5,6@9"]}, {}, {"forget_fixes": True}:
         teach([recording], plan, objects, locator="detect", what="clip-rn50", **options)
     first, both = {7: [Prompt("bin", (3, 4))]}, {7: [Prompt("bin", (3, 4))], 9: [Prompt("rubbish", (5, 6))]}

@@ -102,8 +102,9 @@ def test_build_records_what_was_asked_for_and_info_shows_it(brief, tmp_path):
     assert [(engine["backend"], engine["shortcuts"]["precisions"]) for engine in info["engines"]] == [("openvino", {})]
     assert ocr_rt.load(path, "openvino").backend.shortcuts == Shortcuts()
     assert "all at fp32" in succeeds("info", path).stdout
+    uncalibrated = Plan(brief.manifest, {name: brief.files[name] for name in brief.files if "int8" not in name})
     with pytest.raises(UsageError, match="calibrate int8"):
-        checking.check(brief, open_backend("openvino"), "int8")
+        checking.check(uncalibrated, open_backend("openvino"), "int8")
 
 
 def test_int8_serves_the_student_and_not_the_describer_whose_vectors_it_ruins(brief, recording, tmp_path):

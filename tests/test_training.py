@@ -143,10 +143,11 @@ def test_a_policy_of_steps_through_two_cameras_trains_and_runs(light_plan, tmp_p
         path := tmp_path / "two.plan",
         Plan(plan.manifest.model_copy(update={"perception": perception, "policy": None, "rig": None}), plan.files),
     )
-    train([tmp_path / "demos"], path, actions="steps", steps=150, crop=False)
+    train([tmp_path / "demos"], path, actions="steps", appearance="describer", steps=150, crop=False)
     run(path, rate_hz=2, report=tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["images_described"] == 6 * report["frames"] and read_plan(path).manifest.policy.actions == "steps"
+    assert list(report["stages_ms"]) == ["locate", "crop", "describe", "policy"]
 
 
 def test_exclude_reads_lists_and_ranges():
@@ -169,7 +170,7 @@ def test_train_writes_a_policy_that_runs_and_an_interruption_loses_nothing(
     assert plan.read_bytes() == light_plan.read_bytes()
 
     with monkeypatch.context() as patch:
-        patch.setattr(Pipeline, "encode", lambda *_: pytest.fail("an episode was encoded again"))
+        patch.setattr(Pipeline, "glance", lambda *_: pytest.fail("an episode was encoded again"))
         train([recording], plan, "mlp", exclude="1", steps=200)
     policy = read_plan(plan).manifest.policy
     positions = np.array(

@@ -21,11 +21,11 @@ LAYOUTS = "--episodes", 50, "--seed", 11  # on which nothing was tuned
 
 
 def at_least(what: str, value: float, limit: float) -> Row:
-    return value >= limit, f"{what} {value:.4g}, of at least {limit:.4g}"
+    return bool(value >= limit), f"{what} {value:.4g}, of at least {limit:.4g}"
 
 
 def at_most(what: str, value: float, limit: float) -> Row:
-    return value <= limit, f"{what} {value:.4g}, of at most {limit:.4g}"
+    return bool(value <= limit), f"{what} {value:.4g}, of at most {limit:.4g}"
 
 
 def borrowing_venv(folder: Path, *installs: Sequence[object], with_checkout: bool = False) -> Path:

@@ -59,7 +59,7 @@ class OcrRtPolicy(PreTrainedPolicy):
         for index, state in enumerate(batch[STATE]):
             if index == len(self._pipelines):
                 self._pipelines.append(ocr_rt.load(self._plan))
-            row = {key: _as_rgb(batch[key][index]) for key in images}
+            row: Batch = {key: _as_rgb(batch[key][index]) for key in images}
             row |= {STATE: state.numpy(force=True), TASK: task if isinstance(task, str) else task[index]}
             yield self._pipelines[index], row
 

@@ -36,7 +36,7 @@ class Student(nn.Module):
     stay as they were pretrained: they take half of a step's time, and they keep the looks that masks do not need.
     """
 
-    def __init__(self, objects: int, pretrained: bool = True) -> None:
+    def __init__(self, objects: int, pretrained: bool = True, output_gain: float = 1.0) -> None:
         super().__init__()
         resnet = timm.create_model("resnet18")
         if pretrained:
@@ -56,6 +56,7 @@ class Student(nn.Module):
         self.looks = nn.Conv2d(64 + 128, LOOK, 1)
         nn.init.zeros_(self.edges.weight)
         with torch.no_grad():
+            self.refine.get_parameter("1.weight").mul_(output_gain)
             self.classify.get_parameter("bias")[:4] += 3  # most pixels are background
 
     @property

@@ -27,7 +27,7 @@ from .looks import Lesson, teach_looks
 STEPS = 500
 _CALIBRATION_FRAMES = 16
 _REVISION = 3  # of the student and its training; raising it retires what is cached
-_BATCH = 12
+_BATCH, _RATE, _MOST_HASTE = 12, 6e-3, 3
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
@@ -54,7 +54,8 @@ def distil(examples: Sequence[Example], objects: int, steps: int, seed: int, les
 def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:
     augmenter = Augmenter(examples, objects, input_width, seed)
     torch.manual_seed(seed)
-    student = Student(objects).to(DEVICE).to(memory_format=torch.channels_last)
+    haste = min(_MOST_HASTE, (STEPS / steps) ** 0.5)  # a short fit has as far to go, or its masks' edges stay soft
+    student = Student(objects, output_gain=haste).to(DEVICE).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
@@ -63,7 +64,7 @@ def _train(examples: Sequence[Example], objects: int, input_width: int, steps: i
             logits, _ = student(images.contiguous(memory_format=torch.channels_last))
         return segmentation_loss(logits.float(), labels, unknown)
 
-    optimise(student, loss, steps, 6e-3, "Training the student", pretrained=student.backbone)
+    optimise(student, loss, steps, haste * _RATE, "Training the student", pretrained=student.backbone)
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in student.state_dict().items()})
 
 

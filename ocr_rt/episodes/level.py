@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ocr_rt.errors import SourceError
 from ocr_rt.geometry import Pose
@@ -24,6 +23,8 @@ def levelled(path: Path, first: Frame, frames: Iterable[Frame]) -> Iterator[Fram
     if plane is None:
         raise SourceError(f"{path} has no odometry, and no table is found in its first frame. Show more of the table.")
     centre, up = plane
+    from scipy.spatial.transform import Rotation  # it takes a while to import, and every source imports this file
+
     turn = Rotation.align_vectors([0, 0, 1], -np.sign(up @ centre) * up)[0]
     return (replace(frame, base_from_camera=Pose(-turn.apply(centre), turn.as_quat())) for frame in frames)
 

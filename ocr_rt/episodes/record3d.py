@@ -20,7 +20,6 @@ from typing import Annotated
 import cv2
 import numpy as np
 from pydantic import ConfigDict, Field, PositiveFloat, ValidationError
-from scipy.spatial.transform import Rotation
 
 from ocr_rt.episodes.footage import Footage
 from ocr_rt.episodes.level import levelled
@@ -36,7 +35,9 @@ from ocr_rt.storage.schema import Record, first_fault
 
 _LAYOUTS = {"metadata": ("rgbd/{}.jpg", "rgbd/{}.depth"), "metadata.json": ("rgb/{}.jpg", "depth/{}.exr")}
 _MAX_MEMBER_BYTES = 64 << 20
-_Z_UP, _OPENGL = (Pose(np.zeros(3), Rotation.from_euler("x", angle).as_quat()) for angle in (np.pi / 2, np.pi))
+_Z_UP, _OPENGL = (
+    Pose(np.zeros(3), np.array([np.sin(angle / 2), 0, 0, np.cos(angle / 2)])) for angle in (np.pi / 2, np.pi)
+)
 
 
 class _Metadata(Record):
@@ -81,6 +82,8 @@ class Record3D(Footage):
         poses = np.reshape(metadata.poses, (-1, 7))
         if (np.abs(np.linalg.norm(poses[:, :4], axis=1) - 1) > 0.01).any():
             raise SourceError(f"{path} has poses whose quaternions are not of unit length. Export it again.")
+        from scipy.spatial.transform import Rotation  # it takes a while to import, and every source imports this file
+
         right, up, _ = Rotation.from_quat(poses[:, :4]).as_matrix()[:, 1].mean(axis=0) if len(poses) else (0, 1, 0)
         turns = int(np.argmax([up, right, -up, -right]))
         width, height = (metadata.h, metadata.w) if turns % 2 else (metadata.w, metadata.h)
@@ -166,7 +169,7 @@ class Record3D(Footage):
 
 
 def _rolled(turns: int) -> Pose:
-    return Pose(np.zeros(3), Rotation.from_euler("z", turns * np.pi / 2).as_quat())
+    return Pose(np.zeros(3), np.array([0, 0, np.sin(turns * np.pi / 4), np.cos(turns * np.pi / 4)]))
 
 
 @contextmanager

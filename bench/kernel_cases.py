@@ -43,7 +43,7 @@ def cases(height: int, width: int, empty: bool = False) -> dict[str, Case]:
     return {
         "masked_crop": Case(
             [rgb, labels],
-            [np.empty((4, 3, 224, 224), np.float32)],
+            [np.empty((4, 3, min(224, side(0.47, height)), min(224, side(0.35, width))), np.float32)],
             partial(_kernels.masked_crop, mean=IMAGENET.mean, std=IMAGENET.std),
         ),
         "mask_nms": Case(
@@ -56,8 +56,8 @@ def cases(height: int, width: int, empty: bool = False) -> dict[str, Case]:
             [np.empty((144, 384), np.float32)],
             _kernels.roi_pool,
         ),
-        "roi_pool_labels": Case(
-            [random.random((side(1 / 16, height), side(1 / 16, width), 64), np.float32), labels],
+        "roi_pool_labels": Case(  # always with more cells than a block has threads
+            [random.random((max(17, height // 16), max(17, width // 16), 64), np.float32), labels],
             [np.empty((3, 64), np.float32)],
             _kernels.roi_pool_labels,
         ),

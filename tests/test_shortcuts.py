@@ -107,6 +107,7 @@ def test_build_records_what_was_asked_for_and_info_shows_it(brief, tmp_path):
         checking.check(uncalibrated, open_backend("openvino"), "int8")
 
 
+@pytest.mark.long
 def test_int8_serves_the_student_and_not_the_describer_whose_vectors_it_ruins(brief, recording, tmp_path):
     write_archive(path := tmp_path / "copy.plan", brief)
     said = succeeds("calibrate", "int8", recording, "--engine", path, "--backend", "openvino", "--frames", 3).stderr

@@ -35,7 +35,7 @@ from .targets import choose_targets
 MAX_INSTRUCTIONS = 1000
 PRE_GRASP = 0.08  # m
 _HOLD_BACK_EVERY = 10  # episodes
-_MOST_LOCATED, _MOST_DESCRIBED = 30_000, 4000  # frames that steps are learned from
+_MOST_LOCATED, _MOST_DESCRIBED = 30_000, 4000  # frames that steps are learned from; a cloud counts as described
 _RENEWAL = 0.1  # s, or a sixth of a chunk if that is less
 
 Encode = Callable[[EpisodeSamples], Arrays]  # gives what a policy observes in each sample
@@ -76,7 +76,8 @@ def with_policy(plan: Plan, demonstrations: Demonstrations, encode: Encode, opti
     targets, space = choose_targets(options.actions, demonstrations)
     if options.inputs == "points" and not space.begins_with_position:
         raise UsageError("--inputs points needs the tool's poses as its actions: keyframes or steps.")
-    most = _MOST_DESCRIBED if options.appearance == "describer" else _MOST_LOCATED
+    only_locates = options.appearance != "describer" and options.inputs != "points" and not of_a_person
+    most = _MOST_LOCATED if only_locates else _MOST_DESCRIBED
     episodes = sample_episodes(demonstrations, targets, space, most)
     instructions = _Instructions.of(episodes, options.what or perception.what)
     parts = _encode_all(episodes, encode, instructions, perception.objects)

@@ -53,20 +53,21 @@ class Describer:
         window: Window | None = None,
     ) -> Slots:
         """All of that, for labels that were made elsewhere."""
-        self._image.show(rgb)
-        self._image.labels.upload(labels)
-        self.crop(window)
+        self._crop_given(rgb, labels, window)
         self.describe((where := where_of(labels, len(names)))[:, -1] > 0, time)
         return Slots(names, labels, where, self.vectors.download().copy())
 
     def objects(self, rgb: np.ndarray, labels: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """The vectors (n, D) of those objects alone, with no reuse."""
-        self._image.show(rgb)
-        self._image.labels.upload(labels)
-        self.crop()
+        self._crop_given(rgb, labels)
         self._engine.run((slots + 1).tolist())
         return self.vectors.download()[slots + 1]
 
     def reset(self) -> None:
         if self._reuse:
             self._reuse.reset()
+
+    def _crop_given(self, rgb: np.ndarray, labels: np.ndarray, window: Window | None = None) -> None:
+        self._image.show(rgb)
+        self._image.labels.upload(labels)
+        self.crop(window)

@@ -67,7 +67,7 @@ class PaperLocator(Detect):
         super().__init__(ours.image, ours.sam, ours.appearance, ours.references)
         self._generator = SamAutomaticMaskGenerator(load_sam(find_sam("vit-b")))
 
-    def propose(self, foreground: np.ndarray) -> np.ndarray:
+    def propose(self, foreground: np.ndarray, likeness: np.ndarray) -> np.ndarray:
         found = sorted(self._generator.generate(self.image.rgb.host), key=lambda each: -each["predicted_iou"])
         size = self.sam.mask_shape[::-1]
         shares = [

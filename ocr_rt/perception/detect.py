@@ -39,9 +39,18 @@ class Detect:
 
     def locate(self) -> None:
         self.appearance.look()
+        self.search(self.likeness())
+
+    def likeness(self) -> np.ndarray:
+        """(h, w, k): of each patch to each object, in the frame that `appearance` last looked at."""
+        features = self.appearance.cells("features")
+        return self.references.likeness(features.reshape(-1, features.shape[2])).reshape(*features.shape[:2], -1)
+
+    def search(self, likeness: np.ndarray) -> None:
+        """Labels that frame."""
         foreground = self.references.foreground(self.appearance.cells("keys"))
         masks = np.zeros(self._masks.host.shape, bool)  # spare ones stay empty
-        logits = self.propose(foreground)[: len(masks)]
+        logits = self.propose(foreground, likeness)[: len(masks)]
         masks[: len(logits)] = logits > 0
         candidates = self._suppress(masks, foreground)
         scores = np.full(self._scores.host.shape, ABSENT, np.float32)
@@ -50,21 +59,22 @@ class Detect:
         for slot, match in enumerate(bind(distances[:, candidates])):
             if match >= 0:
                 best = _best_reading(masks, candidates[match], distances[slot])
-                scores[slot + 1] = self._completed(slot, logits[best], distances[slot, best], foreground)
+                scores[slot + 1] = self._completed(
+                    slot, logits[best], distances[slot, best], foreground, likeness[..., slot]
+                )
         self._scores.upload(scores)
         self.image.paint(self._scores)
 
     def reset(self) -> None:
         """Each frame stands alone."""
 
-    def propose(self, foreground: np.ndarray) -> np.ndarray:
+    def propose(self, foreground: np.ndarray, likeness: np.ndarray) -> np.ndarray:
         """The logits (n, h, w) that SAM trusts, from a few foreground patches.
 
         Stock SAM spends nine tenths of its time on a grid of 1,024 points. Here the objects take turns to
         name the patch most like them, so a small one is never passed over.
         """
-        likeness = self.references.likeness(self.appearance.cells("features")[foreground])
-        turn = (-likeness).argsort(axis=0).argsort(axis=0).min(axis=1)
+        turn = (-likeness[foreground]).argsort(axis=0).argsort(axis=0).min(axis=1)
         cells = np.argwhere(foreground)[turn.argsort(kind="stable")[: self._prompts]]
         points = (cells + 0.5) / foreground.shape * [self.image.height, self.image.width] - 0.5
         self.sam.look()
@@ -74,11 +84,11 @@ class Detect:
     def _distances(self, masks: np.ndarray) -> np.ndarray:
         return self.references.distances(self.appearance.pool(masks), colours(self.image.rgb.host, masks))
 
-    def _completed(self, slot: int, logits: np.ndarray, distance: float, foreground: np.ndarray) -> np.ndarray:
+    def _completed(
+        self, slot: int, logits: np.ndarray, distance: float, foreground: np.ndarray, likeness: np.ndarray
+    ) -> np.ndarray:
         """A point often gives only a part of a thing that has several. So SAM is also given boxes around the patches
         nearby that look like the object, and a reading that is more like the reference takes the first one's place."""
-        features = self.appearance.cells("features")
-        likeness = self.references.likeness(features.reshape(-1, features.shape[2]))[:, slot].reshape(foreground.shape)
         (cover,) = self.appearance.cover(logits[None] > 0)
         own = cover >= cover.max() / 2
         scale = np.tile([self.image.width, self.image.height] / np.array(foreground.shape[::-1]), 2)

@@ -14,6 +14,7 @@ MAX_FOREIGN = 0.2  # of a mask; patches on its edge can look like the surroundin
 MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest
 MARGIN = 0.1  # by which something else must be the better match, so that look-alikes are not dropped
 _FIRST_SEARCH, _LONGEST_WAIT = 8, 64  # frames; a search costs as much as several, so they grow further apart
+_INTO_VIEW = 0.15  # a rise in the best patch's likeness to a lost object, at which it is searched for at once
 
 
 class Track:
@@ -28,18 +29,18 @@ class Track:
         self._gallery = Gallery(self._count)
         self._lost_for = np.zeros(self._count, int)  # frames
         self._search_at = np.zeros(self._count, int)
+        self._faintest = np.ones(self._count)  # the best patch's likeness, at its lowest since the last search
         self._sizes = np.zeros(self._count)
 
     def locate(self, known: np.ndarray | None = None, fixed: np.ndarray | None = None) -> None:
         """Of labels, uint8 (H, W), `known` ones stand in for a search. `fixed` ones overrule the tracker too."""
-        image, appearance = self._detect.image, self._detect.appearance
-        due = self._lost_for >= self._search_at
-        self._search_at[due] = self._lost_for[due] + np.clip(self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT)
+        image = self._detect.image
+        self._detect.appearance.look()
+        likeness = self._detect.likeness()
+        due = self._due(likeness.max(axis=(0, 1)))
         if known is None and due.any():
-            self._detect.locate()
+            self._detect.search(likeness)
             known = image.labels.download()
-        else:
-            appearance.look()
         given = {}
         if known is not None:
             given = {slot: mask for slot, mask in enumerate(masks_of(known, self._count)) if due[slot] and mask.any()}
@@ -58,6 +59,14 @@ class Track:
         self._search_at[seen] = _FIRST_SEARCH
         self._scores.upload(np.concatenate([np.zeros_like(logits[:1]), logits]))
         image.paint(self._scores)
+
+    def _due(self, likeness: np.ndarray) -> np.ndarray:
+        """Which objects to search for in this frame, given its best patch's likeness to each."""
+        is_lost = self._lost_for > 0
+        due = (self._lost_for >= self._search_at) | (is_lost & (likeness > self._faintest + _INTO_VIEW))
+        self._search_at[due] = self._lost_for[due] + np.clip(self._lost_for[due], _FIRST_SEARCH, _LONGEST_WAIT)
+        self._faintest = np.where(is_lost & ~due, np.minimum(self._faintest, likeness), likeness)
+        return due
 
     def _verify(self, logits: np.ndarray, given: set[int]) -> None:
         """Empties masks that are not their object's. A container's mask takes in its contents, so the smaller

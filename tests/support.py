@@ -263,3 +263,23 @@ def clip_vectors(rgb, masks):
 @cache
 def _clip():
     return load_describer(find_describer("clip-rn50"))
+
+
+def assert_true_statistics(folder):
+    """Those of meta/stats.json, beside NumPy's over all the rows and pixels that are stored."""
+    stored = json.loads((folder / "meta/stats.json").read_text())
+    features = json.loads((folder / "meta/info.json").read_text())["features"]
+    assert stored.keys() == features.keys()
+    table = pa.concat_tables(map(pq.read_table, folder.glob("data/*/*.parquet")))
+    for key, figures in stored.items():
+        assert figures["count"] == [len(table)]
+        if key in table.column_names:
+            values = np.reshape(table[key].to_pylist(), (len(table), -1))
+            for name in "min", "max", "mean", "std":
+                np.testing.assert_allclose(figures[name], getattr(values, name)(axis=0), atol=1e-9)
+        else:
+            videos = map(Video.open, folder.glob(f"videos/{key}/*/*.mp4"))
+            pixels = np.reshape([rgb for each in videos for rgb in each.read(range(each.frames))], (-1, 3, 1, 1)) / 255
+            np.testing.assert_allclose([figures["mean"], figures["std"]], [pixels.mean(0), pixels.std(0)], atol=0.02)
+    # LeRobot loads the episodes' rows as one table.
+    assert len({tuple(pq.read_schema(path).names) for path in folder.glob("meta/episodes/*/*.parquet")}) == 1

@@ -7,13 +7,14 @@ import av
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import greys, make_video, record
+from support import assert_true_statistics, greys, make_video, record
 
 from ocr_rt.commands.info import describe
 from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.recording import read_setup
 from ocr_rt.episodes.source import open_source
+from ocr_rt.episodes.writer import write_episode
 from ocr_rt.errors import SourceError
 from ocr_rt.policy.columns import states_of
 
@@ -97,3 +98,18 @@ def test_a_damaged_episode_is_named_and_the_rest_are_kept(recording, tmp_path, c
     (folder / "videos/observation.images.front/chunk-000/file-000.mp4").write_bytes(b"lost")
     assert list(open_source(folder).episodes) == [1]
     assert "Leaving out episode 0" in capsys.readouterr().err
+
+
+def test_a_recordings_statistics_stay_true_though_an_episode_was_cut_off_after_them(tmp_path, monkeypatch):
+    def add(length):
+        rows = np.random.default_rng(length).normal(length, length, (2, length, 3))
+        images = {"top": greys(length), "wrist": greys(length, 6, 8)[::-1]}
+        write_episode(tmp_path, images, states=rows[0], actions=rows[1], fps=10, robot="so101")
+
+    add(5), add(20)
+    assert_true_statistics(tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Recorder, "_write_info", lambda _: 1 / 0)
+        add(9)
+    add(3)
+    assert_true_statistics(tmp_path)

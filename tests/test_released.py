@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import make_video, train
+from support import assert_true_statistics, make_video, train
 
 import ocr_rt
 from ocr_rt.episodes.source import open_source
@@ -60,6 +60,7 @@ def test_a_recording_takes_another_episode(released):
         "converted", images, states[:, :7], states[:, 8], fps=10, robot=rig.robot, flange_from_tool=rig.flange_from_tool
     )
     assert len(open_source(Path("converted")).episodes) == len(before) + 1
+    assert_true_statistics(Path("converted"))
 
 
 def test_the_plan_trains_again_and_is_kept_as_the_previous_one(released):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ocr_rt.episodes import recording as layout
+from ocr_rt.episodes import statistics
 from ocr_rt.episodes.recording import Setup, episode_file
-from ocr_rt.episodes.video import COLOUR, DEPTH, PREVIEW, VideoWriter, write_video
+from ocr_rt.episodes.video import COLOUR, DEPTH, PREVIEW, Video, VideoWriter, write_video
 from ocr_rt.errors import SourceError, UsageError
 from ocr_rt.observation import Observation, RobotState
 from ocr_rt.policy.columns import ACTION, IMAGES, JOINT_SPEEDS, JOINTS, STATE, action_row, state_row
 from ocr_rt.policy.waypoints import Waypoint
 from ocr_rt.storage.files import replacing, write_bytes
 from ocr_rt.storage.locks import FOLDER_LOCK
+from ocr_rt.terminal.output import progress, say
 
 _INDEX_COLUMNS = ["frame_index", "episode_index", "index", "task_index"]
 # LeRobot reads the table of tasks with pandas, and looks a task up by this index.
@@ -37,6 +39,7 @@ class EpisodeWriter:
     def __init__(self, setup: Setup, videos: dict[tuple[str, str], VideoWriter]) -> None:
         self._setup, self._videos = setup, videos
         self.rows: list[dict[str, np.ndarray]] = []
+        self.pixels = {IMAGES + camera.name: list[np.ndarray]() for camera in setup.rig.cameras}
 
     def add(
         self,
@@ -53,6 +56,7 @@ class EpisodeWriter:
             if frame is None or frame.rgb.shape != shape or frame.rgb.dtype != np.uint8:
                 raise UsageError(f"A recorded frame needs a uint8 image {shape} under the name {camera.name!r}.")
             self._videos[layout.VIDEO_PATH, camera.name].add(frame.rgb)
+            self.pixels[IMAGES + camera.name].append(statistics.some_pixels(frame.rgb))
             if camera.depth_scale:
                 if frame.depth is None:
                     raise UsageError(f"The camera {camera.name!r} has a depth scale, so each frame needs depth.")
@@ -93,6 +97,7 @@ class Recorder:
             self._tasks = pq.read_table(folder / layout.TASKS)["task"].to_pylist() if self.episodes else []
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise SourceError(f"{folder} is damaged ({error!r}), so nothing is added to it.") from error
+        self._statistics = [] if setup.flight_log else self._earlier_statistics()  # to be joined with the next's
 
     def files(self, episode: int) -> list[Path]:
         """All that it writes for one episode."""
@@ -111,7 +116,15 @@ class Recorder:
             yield (writer := EpisodeWriter(self.setup, videos))
             if not writer.rows:
                 raise UsageError("An episode needs at least one frame.")
-        self._write_tables(writer.rows, instruction)
+        data = self._write_data(writer.rows, instruction)
+        row = self._episode_row(len(data), instruction)
+        if not self.setup.flight_log:  # which deletes its oldest episodes, so that no figure would stay true
+            own = statistics.of_episode(data.to_pydict(), writer.pixels)
+            row |= statistics.as_columns(own)
+            whole = statistics.joined([*self._statistics, own])
+            write_bytes(self.folder / layout.STATS, json.dumps(whole).encode())
+            self._statistics = [whole]
+        _write_table(episode_file(self.folder, layout.EPISODE_PATH, self.episodes), pa.Table.from_pylist([row]))
         self.episodes, self._frames = self.episodes + 1, self._frames + len(writer.rows)
         self._write_info()
 
@@ -120,7 +133,36 @@ class Recorder:
         depths = [(layout.DEPTH_PATH, camera.name) for camera in cameras if camera.depth_scale]
         return [(layout.VIDEO_PATH, camera.name) for camera in cameras] + depths
 
-    def _write_tables(self, rows: list[dict[str, np.ndarray]], instruction: str) -> None:
+    def _earlier_statistics(self) -> list[statistics.Statistics]:
+        """They are worked out again for a recording that has none, or after a crash that left them an episode ahead."""
+        with suppress(OSError, ValueError, LookupError):
+            stored = json.loads((self.folder / layout.STATS).read_bytes())
+            if stored["index"]["count"] == [self._frames]:
+                return [stored]
+        found = []
+        episodes = range(self.episodes)
+        for episode in progress(episodes, "Measuring earlier episodes", len(episodes)) if episodes else ():
+            try:
+                found.append(self._with_statistics(episode))
+            except (OSError, pa.ArrowException, SourceError) as error:
+                say(f"{layout.STATS} leaves out episode {episode}, which cannot be read: {error}")
+        return found
+
+    def _with_statistics(self, episode: int) -> statistics.Statistics:
+        """They are added to its row if that has none, since LeRobot needs the same columns in every row."""
+        path = episode_file(self.folder, layout.EPISODE_PATH, episode)
+        (row,) = pq.ParquetFile(path).read().to_pylist()
+        if not statistics.in_row(row):
+            pixels = {}
+            for camera in self.setup.rig.cameras:
+                video = Video.open(episode_file(self.folder, layout.VIDEO_PATH, episode, camera.name))
+                pixels[IMAGES + camera.name] = [statistics.some_pixels(rgb) for rgb in video.read(range(video.frames))]
+            data = pq.ParquetFile(episode_file(self.folder, layout.DATA_PATH, episode)).read()
+            row |= statistics.as_columns(statistics.of_episode(data.to_pydict(), pixels))
+            _write_table(path, pa.Table.from_pylist([row]))
+        return statistics.in_row(row)
+
+    def _write_data(self, rows: list[dict[str, np.ndarray]], instruction: str) -> pa.Table:
         index, fps, numbers = self.episodes, self.setup.fps, np.arange(len(rows))
         if instruction not in self._tasks:
             self._tasks.append(instruction)
@@ -136,21 +178,23 @@ class Recorder:
         task = self._tasks.index(instruction)
         indices = numbers, np.full(len(rows), index), self._frames + numbers, np.full(len(rows), task)
         data.update(zip(_INDEX_COLUMNS, indices, strict=True))
-        _write_table(episode_file(self.folder, layout.DATA_PATH, index), pa.table(data))
+        _write_table(episode_file(self.folder, layout.DATA_PATH, index), table := pa.table(data))
+        return table
 
+    def _episode_row(self, length: int, instruction: str) -> dict[str, Any]:
         videos = [f"videos/{IMAGES}{camera.name}" for camera in self.setup.rig.cameras]
-        episode = {
-            "episode_index": index,
+        row = {
+            "episode_index": self.episodes,
             "tasks": [instruction],
-            "length": len(rows),
+            "length": length,
             "dataset_from_index": self._frames,
-            "dataset_to_index": self._frames + len(rows),
+            "dataset_to_index": self._frames + length,
         }
         for video in videos:
-            episode[f"{video}/from_timestamp"], episode[f"{video}/to_timestamp"] = 0.0, len(rows) / fps
+            row[f"{video}/from_timestamp"], row[f"{video}/to_timestamp"] = 0.0, length / self.setup.fps
         for kind in "data", *videos, "meta/episodes":
-            episode[f"{kind}/chunk_index"], episode[f"{kind}/file_index"] = divmod(index, layout.FILES_PER_CHUNK)
-        _write_table(episode_file(self.folder, layout.EPISODE_PATH, index), pa.Table.from_pylist([episode]))
+            row[f"{kind}/chunk_index"], row[f"{kind}/file_index"] = divmod(self.episodes, layout.FILES_PER_CHUNK)
+        return row
 
     def _write_info(self) -> None:
         def feature(dtype: str, shape: list[int], names: list[str] | None = None) -> dict[str, Any]:

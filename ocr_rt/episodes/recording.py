@@ -11,6 +11,7 @@ from ocr_rt.rig import Rig
 from ocr_rt.storage.schema import Record, first_fault
 
 INFO, SETUP, TASKS, STOPS = "meta/info.json", "meta/ocr_rt.json", "meta/tasks.parquet", "meta/stops.jsonl"
+STATS = "meta/stats.json"
 FILES_PER_CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA_PATH = f"data/{_FILE}.parquet"

@@ -1,24 +1,41 @@
 """A decoded frame as a viewer shows it."""
 
 import threading
+from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+
+from ocr_rt.errors import SourceError
 
 # By H.273's numbers.
 _BT709 = 1
 _HDR_TRANSFERS = 16, 18  # PQ and HLG
 _WIDE_PRIMARIES = 9, 11, 12  # BT.2020 and P3
 
+_TONE_MAPPING_SINCE = 17  # a version of PyAV
+
 # It takes seconds to make its table, so there is one for all videos.
 _tone_mapper, _tone_mapping = VideoReformatter(), threading.Lock()
 
 
-def as_shown(frame: av.VideoFrame, pixel_aspect: float) -> np.ndarray:
+def needs_tone_mapping(path: Path, codec: Any) -> bool:
+    """Once that codec has decoded a frame of the file."""
+    needs = codec.color_trc in _HDR_TRANSFERS or codec.color_primaries in _WIDE_PRIMARIES
+    if needs and int(av.__version__.partition(".")[0]) < _TONE_MAPPING_SINCE:
+        raise SourceError(
+            f"{path} has HDR or wide colours, which PyAV {av.__version__} cannot convert. Use an environment with PyAV "
+            f"{_TONE_MAPPING_SINCE} or later; LeRobot's has an older one."
+        )
+    return needs
+
+
+def as_shown(frame: av.VideoFrame, pixel_aspect: float, tone_mapped: bool) -> np.ndarray:
     """uint8 (H, W, 3): in ordinary colours, with square pixels, and turned or mirrored as the file asks."""
     width = round(frame.width * pixel_aspect)
-    if frame.color_trc in _HDR_TRANSFERS or frame.color_primaries in _WIDE_PRIMARIES:
+    if tone_mapped:
         with _tone_mapping:
             shown = _tone_mapper.reformat(
                 frame, width, format="rgb24", dst_color_trc=_BT709, dst_color_primaries=_BT709

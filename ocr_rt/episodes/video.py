@@ -14,7 +14,7 @@ from typing import Any
 import av
 import numpy as np
 
-from ocr_rt.episodes.display import as_shown
+from ocr_rt.episodes.display import as_shown, needs_tone_mapping
 from ocr_rt.episodes.footage import THUMBNAIL, Footage, pick, require_size
 from ocr_rt.errors import SourceError
 from ocr_rt.observation import Frame
@@ -31,6 +31,7 @@ class Video(Footage):
     """A whole file; or a part of one, whose frames are those at some `times`."""
 
     pixel_aspect: float = 1.0
+    tone_mapped: bool = False
     part: float | str = 0.0  # tells apart those of one file
     times: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False)  # s, of each frame in the file
 
@@ -52,8 +53,9 @@ class Video(Footage):
             is_colour = not first.format.name.startswith("gray") or first.format.components[0].bits <= 8
             if not (is_colour or may_be_depth):
                 raise SourceError(f"{path} has one channel of over 8 bits, as depth has. Give the colour video.")
-            height, width = as_shown(first, aspect).shape[:2]
-        return cls(path, width, height, fps, len(times), aspect, times=times)
+            tone_mapped = needs_tone_mapping(path, stream.codec_context)
+            height, width = as_shown(first, aspect, tone_mapped).shape[:2]
+        return cls(path, width, height, fps, len(times), aspect, tone_mapped, times=times)
 
     def at(self, start: float, timestamps: np.ndarray, fps: float) -> Video:
         """The part that has the nearest frame to each of those seconds after `start`."""
@@ -74,7 +76,7 @@ class Video(Footage):
 
     def frames_at(self, numbers: Iterable[int]) -> Iterator[Frame]:
         chosen = pick(self.path, self._timed_frames(), numbers)
-        return (Frame(as_shown(frame, self.pixel_aspect), time=time) for time, frame in chosen)
+        return (Frame(as_shown(frame, self.pixel_aspect, self.tone_mapped), time=time) for time, frame in chosen)
 
     def values_at(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
         """As they are stored, for a video that is not of colours."""

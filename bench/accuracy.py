@@ -102,7 +102,7 @@ def open_teacher(video: Footage, names: Sequence[str], objects: Sequence[str]) -
     prompts = {prompt.name: prompt for prompt in parse_prompts(objects, video.width, video.height)}
     if missing := [name for name in names if name not in prompts]:
         raise UsageError(f"Give an --object for each of the plan's objects. Missing: {', '.join(missing)}.")
-    return Teacher([video], 0, [prompts[name] for name in names], {}, find_sam("vit-b"))
+    return Teacher([video], [prompts[name] for name in names], {}, find_sam("vit-b"))
 
 
 if __name__ == "__main__":

@@ -16,10 +16,12 @@ from ocr_rt.terminal.output import progress, say
 def calibrate_int8(path: Path, engine: Path, backend: str | None, frames: int) -> None:
     with updating(engine) as (plan, save):
         spec, source = plan.manifest.perception, open_source(path, plan.manifest.perception.cameras)
-        require_view(spec, source.first.width, source.first.height, str(path))
-        pipeline = Pipeline(plan, backend, exact=True, describes=False)
-        rgbs = sample_frames([view for each in source.episodes.values() for view in each.views.values()], frames)
-        seen = [(rgb, pipeline.locate(rgb)) for rgb in progress(rgbs, "Locating", len(rgbs))]
+        pipeline, seen = Pipeline(plan, backend, exact=True, describes=False), []
+        for camera, name in zip(spec.cameras, source.cameras, strict=True):
+            videos = [each.views[name] for each in source.episodes.values()]
+            require_view(spec, camera, videos[0].width, videos[0].height, str(path))
+            rgbs = sample_frames(videos, max(1, frames // len(spec.cameras)))
+            seen += [(rgb, pipeline.locate(rgb, camera)) for rgb in progress(rgbs, "Locating", len(rgbs))]
         del pipeline
         scales = dict.fromkeys(("student", "sam_encoder", "dino"), IMAGENET) | {"describer": spec.what_normalisation}
         quantised = {

@@ -245,5 +245,5 @@ class Pipeline:
             if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
                 found = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
                 raise UsageError(f"A frame is a uint8 array (H, W, 3) in RGB order, and {camera!r} gave {found}.")
-            require_view(self.manifest.perception, rgb.shape[1], rgb.shape[0], "The frame")
+            require_view(self.manifest.perception, camera, rgb.shape[1], rgb.shape[0], "The frame")
         self._program.run(goal, frames, given)

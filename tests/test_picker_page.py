@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
-from support import command
+from support import command, make_video
 
 from ocr_rt.episodes.source import open_source
 from ocr_rt.export.models.sam import find_sam
@@ -199,8 +199,8 @@ def test_confirm_and_an_error_stay_in_view_in_a_small_window(page, middles):
 
 
 @contextmanager
-def teaching(recording, plan):
-    words = command("teach", recording, "-o", plan, "--what", "clip-rn50", "--locator", "detect")
+def teaching(recording, plan, options=("--locator", "detect")):
+    words = command("teach", recording, "-o", plan, "--what", "clip-rn50", *options)
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as teach:
         try:
             yield teach, next(found[0] for line in teach.stderr if (found := re.search(r"http://\S+", line)))
@@ -235,3 +235,37 @@ def test_ctrl_c_twice_while_sam_looks_says_what_to_do(recording, tmp_path):
             time.sleep(0.7)
         said = teach.communicate(timeout=60)[1]
     assert teach.returncode == 130 and "Run the command again" in said and not (tmp_path / "a.plan").exists()
+
+
+def test_a_further_camera_of_another_shape_is_picked_in_as_many_frames_as_it_needs(browser, picture, middles, tmp_path):
+    (episode := tmp_path / "set/episode_0").mkdir(parents=True)
+    make_video(episode / "front.mp4", [picture] * 2)
+    make_video(episode / "wrist.mp4", [np.ascontiguousarray(picture[::2])] * 2)
+    page = Page(browser)
+
+    def confirm_for_the_next(wanted):
+        assert page.settle() == "Ready."
+        page.confirm.click()
+        script = "return document.getElementById('wanted')?.textContent ?? ''"
+        WebDriverWait(browser, 90, 0.2).until(
+            lambda _: browser.execute_script(script).startswith(f"Pick {wanted}, under")
+        )
+        assert page.settle() == "Ready." and not page.names
+
+    with teaching(episode.parent, tmp_path / "a.plan", ("--camera=front", "--camera=wrist")) as (teach, url):
+        page.open(url)
+        for middle, name in zip(middles, "ab", strict=True):
+            page.pick(middle, name)
+        confirm_for_the_next("a, b")
+        in_wrist = [middle * [1, 0.5] + [0, 120] for middle in middles]  # `at` counts from the middle of 640x480
+        page.pick(in_wrist[1], "b")
+        confirm_for_the_next("a")
+        page.frame.send_keys(Keys.RIGHT)
+        page.pick(in_wrist[0])
+        assert page.settle() == "Ready." and page.names == ["a"]
+        browser.save_screenshot(tmp_path / "wrist.png")
+        page.confirm.click()
+        printed = shlex.split(next(line for line in teach.stdout if line.startswith("ocr-rt")))
+    places = [re.fullmatch(r"--object=(\w)=(\d+),(\d+)@wrist:(\d)", each).groups() for each in printed[-2:]]
+    assert [(name, frame) for name, _, _, frame in places] == [("b", "0"), ("a", "1")]
+    np.testing.assert_allclose(np.array(places)[:, 1:3].astype(int), np.multiply(middles[::-1], [1, 0.5]), atol=3)

@@ -57,7 +57,7 @@ def test_a_fix_gives_a_label_that_was_missed_and_the_tracker_carries_it_on(world
         if len(frames) == 3:
             fix = parse_prompts(point_at_objects(world)[:1], 640, 480)
     video = make_video(tmp_path / "clip.mp4", frames)
-    examples = Teacher([video], 0, prompts, {(video, 2): fix}, find_sam("vit-b")).label(4)
+    examples = Teacher([video], prompts, {(video, 2): fix}, find_sam("vit-b")).label(4)
     assert [each.fixed for each in examples] == [(), (), (0,), ()]
     assert iou(examples[3].labels == 1, true_labels(world) == 1) > 0.8
 

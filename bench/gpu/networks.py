@@ -109,7 +109,7 @@ def frames() -> list[np.ndarray]:
 
 @cache
 def plan(graphs: tuple[str, ...] = LOOP_GRAPHS, appearance: str = "describer") -> Plan:
-    names, sizes = tuple(map(str, range(OBJECTS))), {"width": WIDTH, "height": HEIGHT}
+    names = tuple(map(str, range(OBJECTS)))
     perception = PerceptionSpec(
         id="",
         objects=names,
@@ -118,7 +118,8 @@ def plan(graphs: tuple[str, ...] = LOOP_GRAPHS, appearance: str = "describer") -
         has_looks=True,
         what_normalisation=IMAGENET,
         cameras=("camera",),
-        **sizes,
+        width=WIDTH,
+        height=HEIGHT,
     )
     rig = Rig(robot="fr3", flange_from_tool=FRANKA_HAND, limits=UNLIMITED)
     manifest = Manifest(perception=perception, policy=policy_spec(appearance), rig=rig)

@@ -5,8 +5,9 @@ const [picture, tags, box, slider, number, list, status, undo, confirm, rowTempl
 ].map((id) => document.getElementById(id));
 const SLIP = 8; // pixels of the screen; a drag that is narrower or lower is a click
 const DOUBLE_CLICK = 500; // ms
-const STORAGE_KEY = location.pathname; // it has this run's token
-const source = await (await fetch("source")).json();
+const POLL = 300; // ms
+const source = await askForSource();
+const STORAGE_KEY = location.pathname + (source.round || ""); // it has this run's token
 
 // An object has a name, and a place as --object takes it. `earlier` has the picks before each step.
 let { picks, earlier } = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {
@@ -49,10 +50,15 @@ function withObject(index, changes) {
   return picks.objects.with(index, { ...picks.objects[index], ...changes });
 }
 
-function addObject(place) {
+function unusedName() {
+  const isUnused = (wanted) => picks.objects.every(({ name }) => name !== wanted);
   let count = picks.objects.length + 1;
-  while (picks.objects.some(({ name }) => name === `object ${count}`)) count++;
-  step({ objects: [...picks.objects, { name: `object ${count}`, place }], chosen: picks.objects.length });
+  while (!isUnused(`object ${count}`)) count++;
+  return source.wanted.find(isUnused) ?? `object ${count}`;
+}
+
+function addObject(place) {
+  step({ objects: [...picks.objects, { name: unusedName(), place }], chosen: picks.objects.length });
   const field = list.lastElementChild.querySelector("input");
   field.focus();
   field.select();
@@ -76,11 +82,21 @@ function remove(index) {
 
 // The server
 
+async function askForSource() {
+  return (await fetch("source")).json();
+}
+
+async function openNextRound() {
+  while ((await askForSource()).round === source.round) await new Promise((wake) => setTimeout(wake, POLL));
+  location.reload();
+}
+
 async function post(path) {
   const objects = picks.objects.map(({ name, place }, index) => `${nameFault(index) ? `row ${index + 1}` : name}=${place}`);
   let response;
   try {
-    response = await fetch(path, { method: "POST", body: JSON.stringify({ frame: picks.frame, objects }) });
+    const body = JSON.stringify({ frame: picks.frame, objects, round: source.round });
+    response = await fetch(path, { method: "POST", body });
   } catch {
     throw new Error("ocr-rt teach is no longer running.");
   }
@@ -111,9 +127,10 @@ async function confirmPicks() {
   ending = "Checking…";
   render();
   try {
-    await post("confirm");
-    ending = "Done. Teaching goes on in the terminal, and you can close this page.";
+    const hasMore = await (await post("confirm")).text();
+    ending = hasMore ? "Opening the next view…" : "Done. Teaching goes on in the terminal, and you can close this page.";
     localStorage.removeItem(STORAGE_KEY);
+    if (hasMore) openNextRound();
   } catch (error) {
     ending = "";
     answer = { ...answer, error: error.message };
@@ -252,6 +269,11 @@ confirm.onclick = confirmPicks;
 addEventListener("pagehide", () => navigator.sendBeacon("left"));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
+if (source.round) {
+  document.querySelector("h1").textContent = `Now in the camera ${source.camera}`;
+  document.getElementById("wanted").textContent =
+    `Pick ${source.wanted.join(", ")}, under those names. Leave any that this frame does not show to the next page.`;
+}
 document.body.style.setProperty("--aspect", source.width / source.height);
 slider.max = number.max = source.frames - 1;
 set({});

@@ -22,6 +22,7 @@ from ocr_rt.terminal.output import progress
 from ..pretrained_graphs import sam_graphs
 from ..teaching.labelling import shrunk, teaching_backend
 from ..teaching.prompts import Masks, parse_prompts, segment
+from .rounds import Round
 
 _PREVIEWS = 300  # frames that are kept to scrub through
 
@@ -35,8 +36,9 @@ class Drawing:
 class Picking:
     """Its methods may be called from any thread. SAM has one of its own, and sees the frames as `teach` will."""
 
-    def __init__(self, footage: Footage, first: int) -> None:
-        self.footage, self.first = footage, first
+    def __init__(self, footage: Footage, first: int, round: Round | None = None) -> None:
+        self.footage, self.first, self.round = footage, first, round or Round()
+        self.next_round: Round | None = None
         self.previews = sorted({first, *evenly(footage.frames, _PREVIEWS)})
         self.done = threading.Event()
         self.result: tuple[list[str], int] | None = None
@@ -88,6 +90,8 @@ class Picking:
             if self.result:
                 raise UsageError("Other picks have been confirmed, on another page.")
             self.masks(frame, objects)
+            prompts = parse_prompts(objects, self.footage.width, self.footage.height)
+            self.next_round = self.round.after([prompt.name for prompt in prompts])
             self.result = list(objects), frame
 
     def close(self) -> None:

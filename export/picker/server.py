@@ -8,8 +8,8 @@ import signal
 import threading
 import time
 import webbrowser
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,6 +24,7 @@ from ocr_rt.storage.schema import Record, first_fault
 from ocr_rt.terminal.output import say
 
 from .picking import Picking
+from .rounds import Round
 
 _MAX_BYTES = 1 << 16
 _RELOAD_SECONDS = 2.0  # a page that is gone for longer was closed
@@ -43,24 +44,45 @@ _HEADERS = {
 class _Asked(Record):
     frame: int
     objects: tuple[str, ...] = ()
+    round: int = 0
 
 
-def pick(footage: Footage, frame: int, sam: Path) -> tuple[list[str], int]:
-    """Waits for the user. Returns the objects as --object takes them, and their frame."""
-    with closing(Picking(footage, frame)) as picking:
+def pick(views: Mapping[str, Footage], frame: int, sam: Path) -> tuple[list[str], int]:
+    """Waits for the user. Returns the objects as --object takes them, and the first camera's frame."""
+    due: Round | None = Round(tuple(views))
+    server, objects = None, list[str]()
+    with ExitStack() as stack:
+        while due:
+            camera = due.cameras[0]
+            with _stopping_well(Picking(views[camera], min(frame, views[camera].frames - 1), due)) as picking:
+                picking.prepare(sam)
+                server = server or stack.enter_context(_serving(picking))
+                server.picking = picking
+                _wait(server)
+            assert picking.result is not None
+            picked, number = picking.result
+            if due.number:
+                objects += [f"{each}@{camera}:{number}" for each in picked]
+            else:
+                objects, frame = picked, number
+            due = picking.next_round
+    return objects, frame
+
+
+@contextmanager
+def _stopping_well(picking: Picking) -> Iterator[Picking]:
+    with closing(picking):
         try:
-            picking.prepare(sam)
-            _serve(picking)
+            yield picking
         except (SystemExit, KeyboardInterrupt):
             # A second Ctrl-C would end Python under SAM's running thread, which aborts it.
             signal.signal(signal.SIGINT, lambda *_: say("It stops as soon as SAM has finished its frame."))
-            say("No objects were confirmed, and nothing was written. Run the command again to pick, or give --object.")
+            say("The picking was not finished, and nothing was written. Run the command again, or give --object.")
             raise
-    assert picking.result is not None
-    return picking.result
 
 
-def _serve(picking: Picking) -> None:
+@contextmanager
+def _serving(picking: Picking) -> Iterator["PickerServer"]:
     with PickerServer(picking) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
@@ -68,12 +90,16 @@ def _serve(picking: Picking) -> None:
             say(f"Pick the objects at {server.url}\nFrom another computer, first: ssh -L {port}:127.0.0.1:{port} HOST")
             if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
                 threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-            while not picking.done.wait(0.2):
-                if time.monotonic() - server.left_at > _RELOAD_SECONDS:
-                    server.left_at = math.inf
-                    say(f"The page was closed. Your picks are still at {server.url}\nOr press Ctrl-C to give up.")
+            yield server
         finally:
             server.shutdown()
+
+
+def _wait(server: "PickerServer") -> None:
+    while not server.picking.done.wait(0.2):
+        if time.monotonic() - server.left_at > _RELOAD_SECONDS:
+            server.left_at = math.inf
+            say(f"The page was closed. Your picks are still at {server.url}\nOr press Ctrl-C to give up.")
 
 
 class PickerServer(ThreadingHTTPServer):
@@ -124,6 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
                 "height": footage.height,
                 "frames": footage.frames,
                 "first": picking.first,
+                "round": picking.round.number,
+                "camera": picking.round.cameras[0],
+                "wanted": picking.round.wanted,
                 "previews": picking.previews,
                 "colours": COLOURS,
                 "mostObjects": MAX_OBJECTS,
@@ -136,12 +165,14 @@ class _Handler(BaseHTTPRequestHandler):
         if not 0 <= (length := int(self.headers.get("Content-Length", 0))) <= _MAX_BYTES:
             raise ValueError(f"A request may have {_MAX_BYTES} bytes.")
         picking, asked = self.server.picking, _Asked.model_validate_json(self.rfile.read(length))
+        if asked.round != picking.round.number or (picking.done.is_set() and picking.next_round):
+            raise ValueError("These picks have been confirmed on another page. Reload this one.")
         if name == "masks":
             drawing = picking.masks(asked.frame, asked.objects)
             self._send(drawing.jpeg, "image/jpeg", headers={"Corners": json.dumps(drawing.corners)})
         elif name == "confirm":
             picking.confirm(asked.frame, asked.objects)
-            self._send(b"")
+            self._send(b"more" if picking.next_round else b"")
             picking.done.set()
         else:
             picking.look(asked.frame)

@@ -12,20 +12,24 @@ _PART = 0.15  # of an object
 _VOTES = 0.75
 
 
-def fit_background(keys: np.ndarray, attention: np.ndarray, cover: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_background(
+    keys: np.ndarray, attention: np.ndarray, cover: np.ndarray, shown_in: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Clusters (n, C) of keys (images, patches, C), and whether each is foreground.
 
     A cluster is foreground if the class token attends to it, by attention (images, patches), in most images
-    that show it. What the user pointed at is foreground however dull: cover (k, patches) says where the
-    objects are in the last image. Each gets a cluster of its own, and any other that holds a part of it counts too.
+    that show it. What the user pointed at is foreground however dull: cover (k, patches) says where each
+    object is in the image that it is `shown_in`. Each gets a cluster of its own, and any other that holds a part of
+    it counts too.
     """
     shares = cover / cover.sum(axis=1, keepdims=True)
-    clusters = np.vstack([shares @ keys[-1], _cluster(keys.reshape(-1, keys.shape[-1]))])
+    clusters = np.vstack([np.einsum("kp,kpc->kc", shares, keys[shown_in]), _cluster(keys.reshape(-1, keys.shape[-1]))])
     members = nearest_cluster(keys, clusters)[..., None] == np.arange(len(clusters))
     sizes = members.sum(axis=1)
     saliency = (members * attention[..., None]).sum(axis=1) / np.maximum(sizes, 1)
     salient = (saliency > _SALIENT).sum(axis=0) >= _VOTES * np.maximum((sizes > 0).sum(axis=0), 1)
-    pointed = (shares @ members[-1] >= _PART).any(axis=0) | (np.arange(len(clusters)) < len(cover))
+    parts = np.einsum("kp,kpn->kn", shares, members[shown_in])
+    pointed = (parts >= _PART).any(axis=0) | (np.arange(len(clusters)) < len(cover))
     return clusters, salient | pointed
 
 

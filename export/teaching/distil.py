@@ -1,7 +1,9 @@
 """Training the student on SAM's labels, and then on the describer's vectors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import safetensors.torch
 import torch
@@ -39,6 +41,7 @@ def distil(examples: Sequence[Example], objects: int, steps: int, seed: int, les
     height, width = examples[0].labels.shape
     rows, columns = patch_grid(height, width, min(_PATCHES, _finest_patches(height, width)))
     size = rows * STRIDE, columns * STRIDE
+    examples = [_stretched(each, height / width) for each in examples]
 
     student = Student(objects, pretrained=False).eval()
     weights = cached("students", f"{key}.safetensors", lambda: _train(examples, objects, size[1], steps, seed))
@@ -49,6 +52,16 @@ def distil(examples: Sequence[Example], objects: int, steps: int, seed: int, les
         onnx = to_onnx(StudentGraph(student), {"image": image}, StudentGraph.OUTPUTS, half_weights=True)
     seen = [(examples[index].rgb, examples[index].labels) for index in evenly(len(examples), _CALIBRATION_FRAMES)]
     return {graph_file("student"): onnx, graph_file("student", "int8"): quantise("student", onnx, seen, IMAGENET)}
+
+
+def _stretched(example: Example, proportion: float) -> Example:
+    """To that height for its width. Every camera's frame fills the student's one input, which has the first's shape."""
+    height, width = example.labels.shape
+    size = width, round(proportion * width)
+    if size[1] == height:
+        return example
+    labels = cv2.resize(example.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return replace(example, rgb=cv2.resize(example.rgb, size), labels=labels)
 
 
 def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:

@@ -53,4 +53,5 @@ def find_named(
     if doubts:
         raise Doubtful(doubts)
     first = {prompt.name: prompt for prompt in (*fixed.get(starts[0], ()), *found.pop(starts[0]))}
-    return [first[each.name] if each.words else each for each in prompts], {at: s for at, s in found.items() if s}
+    pointed_at = [replace(first[each.name], frame=each.frame) if each.words else each for each in prompts]
+    return pointed_at, {start: some for start, some in found.items() if some}

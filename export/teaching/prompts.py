@@ -24,32 +24,45 @@ class Prompt:
     pixels: tuple[float, ...]  # x, y or x0, y0, x1, y1; none for one that is named in words, until it is found
     words: str = ""
     parts: tuple[tuple[bool, tuple[float, ...]], ...] = ()  # whether each is added or taken away, and its pixels
+    frame: int = 0  # of its camera's first episode, that it is pointed at in
 
 
 Masks = dict[tuple[bool, tuple[float, ...]], np.ndarray]  # of one frame, by part
 
 
-def prompts_by_camera(texts: Sequence[str], views: Mapping[str, Footage]) -> dict[str, list[Prompt]]:
-    """NAME=X,Y is in the first camera, and NAME=X,Y@CAMERA in that one. Words serve for all. Each camera's are in
-    the first's order."""
-    given = {camera: list[str]() for camera in views}
-    for text in texts:
-        place, at, camera = text.rpartition("=")[2].partition("@")
-        camera = choose(f"In --object {text!r}, the camera", camera.strip(), views) if at else next(iter(views))
-        given[camera].append(text.rpartition("=")[0] + "=" * ("=" in text) + place)
+def prompts_by_camera(texts: Sequence[str], views: Mapping[str, Footage], frame: int = 0) -> dict[str, list[Prompt]]:
+    """NAME=X,Y is in that `frame` of the first camera, NAME=X,Y@CAMERA in that camera, and NAME=X,Y@CAMERA:FRAME in a
+    frame of its own. Words serve for all. Each camera's are in the first's order."""
+    places = [_place(text, views, frame) for text in texts]
     prompts = dict[str, list[Prompt]]()
     for camera, view in views.items():
-        some = (
-            {p.name.casefold(): p for p in parse_prompts(given[camera], view.width, view.height)}
-            if given[camera] or not prompts
-            else {}
-        )
+        own = [(text, number) for text, where, number in places if where == camera]
+        parsed = parse_prompts([text for text, _ in own], view.width, view.height) if own or not prompts else []
+        some = {
+            prompt.name.casefold(): replace(prompt, frame=frame if prompt.words else number)
+            for prompt, (_, number) in zip(parsed, own, strict=True)
+        }
         first = next(iter(prompts.values()), list(some.values()))
         some = {prompt.name.casefold(): prompt for prompt in first if prompt.words} | some
         if set(some) != {prompt.name.casefold() for prompt in first}:
-            raise UsageError(f"Point at the same objects in the camera {camera!r} too, as --object NAME=X,Y@{camera}.")
+            raise UsageError(
+                f"Point at the same objects in the camera {camera!r} too, as --object NAME=X,Y@{camera}. For one that "
+                f"is out of its view in frame {frame}, write NAME=X,Y@{camera}:FRAME."
+            )
         prompts[camera] = [replace(some[prompt.name.casefold()], name=prompt.name) for prompt in first]
     return prompts
+
+
+def _place(text: str, views: Mapping[str, Footage], frame: int) -> tuple[str, str, int]:
+    """The text before its @, the camera and the frame."""
+    name, equals, place = text.rpartition("=")
+    pixels, at, camera = place.partition("@")
+    if camera.strip() not in views and (with_frame := re.fullmatch(r"(.*):\s*(\d{1,9})\s*", camera)):
+        camera, frame = with_frame[1], int(with_frame[2])
+    camera = choose(f"In --object {text!r}, the camera", camera.strip(), views) if at else next(iter(views))
+    if frame >= (view := views[camera]).frames:
+        raise UsageError(f"--object {text!r} is not in {view.path}, whose frames run from 0 to {view.frames - 1}.")
+    return name + equals + pixels, camera, frame
 
 
 def parse_prompts(texts: Sequence[str], width: int, height: int) -> list[Prompt]:

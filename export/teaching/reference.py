@@ -19,30 +19,39 @@ from .prompts import Prompt, segment
 
 
 def make_detector(
-    files: Files, image: Image, pointed: Sequence[tuple[np.ndarray, Sequence[Prompt]]], others: Sequence[np.ndarray]
+    files: Files,
+    image: Image,
+    names: Sequence[str],
+    pointed: Sequence[tuple[np.ndarray, Sequence[Prompt]]],
+    others: Sequence[np.ndarray],
 ) -> tuple[Detect, list[np.ndarray]]:
-    """The detector, and the labels of each frame in `pointed`. The first is the reference, with every object."""
+    """The detector, and the labels of each frame in `pointed`. Each object is in at least one of them."""
     sam, appearance = Sam(files, image), Appearance(files, image)
-    slots = {prompt.name: slot for slot, prompt in enumerate(pointed[0][1], 1)}
-    labels, features, hues = (list[np.ndarray]() for _ in range(3))
+    labels, shown, features, hues = (list[np.ndarray]() for _ in range(4))
     for rgb, prompts in progress(pointed, "Segmenting with SAM", len(pointed)):
         image.show(rgb)
         sam.look()
         appearance.look()
-        slot_of = np.array([0, *(slots[prompt.name] for prompt in prompts)], np.uint8)
+        slot_of = np.array([0, *(names.index(prompt.name) + 1 for prompt in prompts)], np.uint8)
         labels.append(slot_of[segment(sam, prompts, image.height, image.width)])
-        masks = masks_of(labels[-1], len(slots))
-        shown = np.reshape(masks.any(axis=(1, 2)), (-1, 1))
-        for views, view in (features, appearance.pool(masks)), (hues, colours(rgb, masks)):
-            views.append(np.where(shown, view, views[0]) if views else view)
+        masks = masks_of(labels[-1], len(names))
+        shown.append(masks.any(axis=(1, 2)))
+        features.append(appearance.pool(masks))
+        hues.append(colours(rgb, masks))
+    first_shown = np.argmax(shown, axis=0)
 
-    keys, attention = [], []
-    for frame in progress([*others, pointed[0][0]], "Finding the background", len(others) + 1):
+    keys, attention, introducing = [], [], np.unique(first_shown)
+    frames = [*others, *(pointed[index][0] for index in introducing)]
+    for frame in progress(frames, "Finding the background", len(frames)):
         image.show(frame)
         appearance.look()
         keys.append(np.concatenate(appearance.cells("keys")))
         attention.append(appearance.cells("attention").flatten())
-    cover = appearance.cover(masks_of(labels[0], len(slots))).reshape(len(slots), -1)
-    background = fit_background(np.stack(keys), np.stack(attention), cover)
-    references = References(np.stack(features, axis=1), np.stack(hues, axis=1), *background)
+    covers = [appearance.cover(labels[index][None] == slot).ravel() for slot, index in enumerate(first_shown, 1)]
+    shown_in = len(others) + np.searchsorted(introducing, first_shown)
+    background = fit_background(np.stack(keys), np.stack(attention), np.stack(covers), shown_in)
+
+    # Each object has a view for each frame. Where it was not pointed at, its first stands in.
+    views = np.where(shown, np.arange(len(pointed))[:, None], first_shown).T, np.arange(len(names))[:, None]
+    references = References(np.stack(features)[views], np.stack(hues)[views], *background)
     return Detect(image, sam, appearance, references), labels

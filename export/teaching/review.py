@@ -78,7 +78,7 @@ class Review:
         tile, scale = draw(cv2.resize(example.rgb, size), labels, self._names), _TILE_WIDTH / video.width
         step = _TICK * max(1, round(video.width / 640))
         marks = [(f"|{x}", x * scale, 10.0) for x in range(step, video.width, step)]
-        marks += [(f"_{y}", 0, y * scale) for y in range(step, video.height, step)]
+        marks += [(f"_{y}", 0, y * size[1] / video.height) for y in range(step, video.height, step)]
         for text, x, y in *marks, (caption, 40, size[1] - 6):
             cv2.putText(tile, text, (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 0), 1, cv2.LINE_AA)
         return tile

@@ -98,7 +98,7 @@ def teach(paths: Sequence[Path], output: Path, options: TeachOptions, on_picked:
         sources = [open_source(path.absolute(), options.cameras) for path in paths]
         videos = _Videos.of(sources)
         options = _with_objects(options, videos, on_picked)
-        prompts = prompts_by_camera(options.objects, videos.firsts)
+        prompts = prompts_by_camera(options.objects, videos.firsts, options.frame)
         names = tuple(prompt.name for prompt in prompts[sources[0].cameras[0]])
         kept_fixes = old.manifest.fixes if old and not options.forget_fixes else ()
         fixes = merge_fixes(kept_fixes, options.fixes, names, videos.by_name)
@@ -132,15 +132,15 @@ def teach(paths: Sequence[Path], output: Path, options: TeachOptions, on_picked:
 
 
 def _with_objects(options: TeachOptions, videos: _Videos, on_picked: OnPicked | None) -> TeachOptions:
-    first, *others = videos.firsts.values()
+    first = next(iter(videos.firsts.values()))
     if not 0 <= options.frame < first.frames:
         raise UsageError(
             f"--frame {options.frame} is not in {first.path}, whose frames run from 0 to {first.frames - 1}."
         )
-    if options.objects or others:
+    if options.objects:
         return options
     find_describer(options.what)  # so that no picking is wasted
-    objects, frame = pick(first, options.frame, find_sam(options.sam))
+    objects, frame = pick(videos.firsts, options.frame, find_sam(options.sam))
     if on_picked:
         on_picked(objects, frame)
     return replace(options, objects=objects, frame=frame)
@@ -148,7 +148,7 @@ def _with_objects(options: TeachOptions, videos: _Videos, on_picked: OnPicked | 
 
 def _perception(options: TeachOptions, names: tuple[str, ...], describer: Path, videos: _Videos) -> PerceptionSpec:
     """As yet with no id."""
-    first = next(iter(videos.firsts.values()))
+    (_, first), *others = videos.firsts.items()
     spec = PerceptionSpec(
         id="",
         objects=names,
@@ -159,9 +159,11 @@ def _perception(options: TeachOptions, names: tuple[str, ...], describer: Path, 
         cameras=tuple(videos.by_camera),
         width=first.width,
         height=first.height,
+        other_sizes={camera: (video.width, video.height) for camera, video in others},
     )
-    for video in videos.by_name.values():
-        require_view(spec, video.width, video.height, str(video.path))
+    for camera, own in videos.by_camera.items():
+        for video in own:
+            require_view(spec, camera, video.width, video.height, str(video.path))
     return spec
 
 
@@ -185,7 +187,7 @@ def _teach_locator(
         pointed, found = find_named(
             prompts[camera], starts, own_fixed, videos.by_name, options.detector, options.distractors
         )
-        return Teacher(own, options.frame, pointed, own_fixed, sam, found)
+        return Teacher(own, pointed, own_fixed, sam, found)
 
     first_camera = next(iter(videos.by_camera))
     if not options.has_student:

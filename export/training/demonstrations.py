@@ -157,8 +157,8 @@ def _require_fit(source: Source, first: Source, plan: Manifest) -> None:
         raise SourceError(
             f"{source.path} is a {catalogue.kind}, with no robot states and no depth. Use `ocr-rt record`, or Record3D."
         )
-    for video in episode.views.values():
-        require_view(plan.perception, video.width, video.height, str(video.path))
+    for camera, video in zip(plan.perception.cameras, episode.views.values(), strict=True):
+        require_view(plan.perception, camera, video.width, video.height, str(video.path))
     has_other_rate = source.first.fps != first.first.fps and not catalogue.of_a_person
     if catalogue.kind != first.catalogue.kind or has_other_rate:
         raise SourceError(f"{source.path} is of another kind or rate than {first.path}. Train on them apart.")

@@ -39,17 +39,19 @@ def encode(
 ) -> None:
     require_new_folder(output)
     taught = read_plan(engine).manifest.perception
-    source, jobs = open_source(path.absolute(), cameras or taught.cameras), []
+    cameras = cameras or taught.cameras
+    source, jobs = open_source(path.absolute(), cameras), []
+    views = [camera if camera in taught.cameras else taught.cameras[0] for camera in cameras]
     for index, episode in source.episodes.items():
-        for camera, footage in episode.views.items():
-            require_view(taught, footage.width, footage.height, str(footage.path))
+        for view, (camera, footage) in zip(views, episode.views.items(), strict=True):
+            require_view(taught, view, footage.width, footage.height, str(footage.path))
             folder = output.absolute()
             if source.catalogue.total > 1:
                 folder /= f"episode_{index:06d}"
             if len(episode.views) > 1:
                 folder /= Path(camera).name
-            jobs.append((footage, folder))
-    frames, failed = sum(len(range(0, footage.frames, every)) for footage, _ in jobs), 0
+            jobs.append((footage, view, folder))
+    frames, failed = sum(len(range(0, footage.frames, every)) for footage, *_ in jobs), 0
     with open_cluster(ray) as cluster:
         results = cluster.spread(_Encoder(engine.absolute(), backend, exact, every), jobs)
         for fault in filter(None, progress(results, "Encoding", frames)):
@@ -71,16 +73,16 @@ class _Encoder:
     def _pipeline(self) -> Pipeline:
         return Pipeline(read_plan(self.engine), self.backend, self.exact, describes=True)
 
-    def __call__(self, job: tuple[Footage, Path]) -> Iterator[str]:
+    def __call__(self, job: tuple[Footage, str, Path]) -> Iterator[str]:
         """An empty string for each frame; then, if the footage is damaged, how."""
-        footage, folder = job
+        footage, camera, folder = job
         try:
-            yield from self._encode(footage, folder)
+            yield from self._encode(footage, camera, folder)
         except SourceError as error:
             shutil.rmtree(folder / "masks")
             yield str(error)
 
-    def _encode(self, footage: Footage, folder: Path) -> Iterator[str]:
+    def _encode(self, footage: Footage, camera: str, folder: Path) -> Iterator[str]:
         pipeline, numbers = self._pipeline, range(0, footage.frames, self.every)
         (folder / "masks").mkdir(parents=True, exist_ok=True)
         for partial in folder.glob(".*.partial"):  # of a worker that died on this episode
@@ -90,7 +92,7 @@ class _Encoder:
         with write_video(folder / "overlay.mp4", footage.fps / self.every, PREVIEW) as overlay:
             for number, frame in zip(numbers, footage.frames_at(numbers), strict=True):
                 began = time.perf_counter()
-                slots = pipeline.encode(frame.rgb, time=frame.time)
+                slots = pipeline.encode(frame.rgb, time=frame.time, camera=camera)
                 latency = time.perf_counter() - began
                 meter.add(pipeline.trace(), latency)
                 (folder / "masks" / f"{number:06d}.png").write_bytes(cv2.imencode(".png", slots.labels)[1])

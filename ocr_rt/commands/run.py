@@ -84,7 +84,7 @@ def _open(
     def open_environment() -> Environment:
         environment = kind.open_environment(stack, options, plan)
         for spec in environment.specs:
-            require_view(plan.manifest.perception, spec.width, spec.height, f"The camera {spec.device}")
+            require_view(plan.manifest.perception, spec.name, spec.width, spec.height, f"The camera {spec.device}")
         return environment
 
     if hasattr(kind, "has_devices") and kind.has_devices(options, plan):

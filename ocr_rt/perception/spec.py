@@ -32,16 +32,23 @@ class PerceptionSpec(Record):
     has_looks: bool = False  # whether its student has a head that the describer taught
     what_normalisation: Normalisation
     cameras: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CAMERAS)]
-    width: Side
+    width: Side  # of the first camera
     height: Side
+    other_sizes: dict[str, tuple[Side, Side]] = Field(default_factory=dict)  # width and height, of the other cameras
+
+    def size_of(self, camera: str) -> tuple[int, int]:
+        """Width and height. A source's one camera may have any name, and is then the plan's first."""
+        return self.other_sizes.get(camera, (self.width, self.height))
 
 
-def require_view(taught: PerceptionSpec, width: int, height: int, subject: str) -> None:
+def require_view(taught: PerceptionSpec, camera: str, width: int, height: int, subject: str) -> None:
     """Another resolution of the same view works; another shape cannot be the same view."""
     if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE:
         raise SourceError(f"{subject} is {width}x{height}. Each side must be from 1 to {MAX_SIDE} pixels.")
-    if abs(width * taught.height / (height * taught.width) - 1) > 0.02:
+    taught_width, taught_height = taught.size_of(camera)
+    if abs(width * taught_height / (height * taught_width) - 1) > 0.02:
+        view = f"the plan's camera {camera!r}" if taught.other_sizes else "the plan"
         raise SourceError(
-            f"{subject} is {width}x{height}, and the plan was taught on {taught.width}x{taught.height}. "
+            f"{subject} is {width}x{height}, and {view} was taught on {taught_width}x{taught_height}. "
             "Use frames of the same proportions, or teach from these."
         )

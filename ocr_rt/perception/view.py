@@ -16,8 +16,9 @@ from ocr_rt.perception.spec import PerceptionSpec
 class View:
     """Unless it `describes`, the describer is never loaded, and its slots' vectors have no values."""
 
-    def __init__(self, files: Files, spec: PerceptionSpec, backend: Backend, describes: bool) -> None:
-        self.image, self._names = Image(backend, spec.height, spec.width), spec.objects
+    def __init__(self, files: Files, spec: PerceptionSpec, camera: str, backend: Backend, describes: bool) -> None:
+        width, height = spec.size_of(camera)
+        self.image, self._names = Image(backend, height, width), spec.objects
         self._locator = open_locator(spec.locator, files, self.image)
         self.describer = Describer(files, self.image, spec.what_normalisation) if describes else None
         self.time = 0.0  # of the frame

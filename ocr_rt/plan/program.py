@@ -25,7 +25,7 @@ class Program:
 
     def __init__(self, plan: Plan, backend: Backend, describes: bool = True) -> None:
         self._spec, self._backend = plan.manifest.perception, backend
-        self.views = {name: View(plan.files, self._spec, backend, describes) for name in self._spec.cameras}
+        self.views = {name: View(plan.files, self._spec, name, backend, describes) for name in self._spec.cameras}
         self.policy = backend.load(plan.files, "policy") if plan.manifest.can_act else None
         self.stage_seconds: dict[str, float] = {}  # of the latest frame
         self.described = 0  # images, likewise

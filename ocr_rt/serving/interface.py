@@ -24,5 +24,7 @@ class Interface:
                 "The plan does not hold the form of its data. Run `ocr-rt train DEMOS --engine PLAN` again."
             )
         keys = ObservationReader(policy, seen.cameras, manifest.rig.cameras if manifest.rig else ()).keys
-        shapes: dict[str, tuple[int, ...]] = {IMAGES + camera: (seen.height, seen.width, 3) for camera in seen.cameras}
+        shapes: dict[str, tuple[int, ...]] = {
+            IMAGES + camera: (*seen.size_of(camera)[::-1], 3) for camera in seen.cameras
+        }
         return cls(tuple(keys), shapes | {STATE: (len(names.state),)}, names, policy.rate_hz, policy.instructions)

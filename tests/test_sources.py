@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import greys, make_lerobot, make_video
 
-from ocr_rt.commands.info import describe
+from ocr_rt.commands.info import describe, in_words
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.writer import write_episode
 from ocr_rt.errors import SourceError, UsageError
@@ -165,3 +165,45 @@ def test_the_public_writer_makes_a_recording_and_refuses_what_does_not_add_up(tm
     assert [state.gripper_closed for state in states] == given["closed"] and numbers_in(episodes[2].first) == list(
         range(6)
     )
+
+
+def test_folders_with_a_video_for_each_camera_are_episodes(tmp_path, capsys):
+    cameras = {"top.mp4": (48, 64), "wrist.mp4": (32, 32)}
+    for number, length in (2, 3), (10, 5), (11, 4):
+        (folder := tmp_path / f"episode_{number}").mkdir()
+        for name, size in cameras.items():
+            make_video(folder / name, greys(length, *size))
+    (tmp_path / "episode_10/top.mp4").rename(tmp_path / "episode_10/Top.MP4")
+    (tmp_path / "episode_11/wrist.mp4").unlink()
+
+    episodes = open_source(tmp_path, ["wrist", "top"]).episodes.values()
+    assert [[(view.width, view.frames) for view in each.views.values()] for each in episodes] == [
+        [(32, 3), (64, 3)],
+        [(32, 5), (64, 5)],
+    ]
+    assert "Leaving out episodes 2" in capsys.readouterr().err
+    assert "Cameras: top (64x48), wrist (32x32)" in in_words(describe(tmp_path))
+
+
+def test_info_names_a_data_sets_columns(tmp_path):
+    rows, names = np.zeros((2, 2)), {"state_names": ["pan", "lift"], "action_names": ["to pan", "to lift"]}
+    write_episode(tmp_path, {"top": greys(2)}, states=rows, actions=rows, fps=10, robot="so101", **names)
+    (tmp_path / "meta/ocr_rt.json").unlink()  # as after LeRobot has edited it
+    assert in_words(describe(tmp_path)).endswith("observation.state: pan, lift\naction: to pan, to lift")
+
+
+@pytest.mark.parametrize(
+    ("file", "given"),
+    [
+        ("demo.HDF5", "demo.HDF5"),
+        ("set/episode_0.h5", "set"),
+        ("replay.zarr.zip", "replay.zarr.zip"),
+        ("replay/.zgroup", "replay"),
+        ("set/replay.zarr/zarr.json", "set"),
+    ],
+)
+def test_hdf5_and_zarr_are_told_how_to_convert(tmp_path, file, given):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_bytes(b"\x89HDF")
+    with pytest.raises(SourceError, match=r"HDF5 or zarr.*write_episode"):
+        open_source(tmp_path / given)

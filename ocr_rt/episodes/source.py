@@ -21,6 +21,7 @@ from ocr_rt.terminal.output import say
 
 REALSENSE_SUFFIXES = {".bag", ".db3"}
 _FILM_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", *REALSENSE_SUFFIXES}
+_ARRAY_SUFFIXES, _ZARR_FILES = {".h5", ".hdf5", ".hdf", ".zarr"}, {".zgroup", "zarr.json"}
 _UNNAMED = "camera"
 _KINDS = "Give a video, a folder of images or videos, a recording, a Record3D file, or a LeRobot or RLBench data set."
 
@@ -79,6 +80,7 @@ def _catalogue(path: Path) -> Catalogue:
         raise SourceError(f"{path} does not exist. {_KINDS}")
     if phone := [path] if is_record3d(path) else sorted(filter(is_record3d, path.glob("[!.]*")), key=natural):
         return _phone(phone)
+    _refuse_arrays(path)
     if not path.is_dir():
         return _loose("image" if path.suffix.lower() in pictures.SUFFIXES else "video", [path])
     if (path / INFO).exists():
@@ -92,9 +94,49 @@ def _catalogue(path: Path) -> Catalogue:
         return _loose("folder of images", [path])
     if films:
         return _loose("folder of videos", films)
-    if folders := [each for each in sorted(path.glob("[!.]*/"), key=natural) if files_in(each, pictures.SUFFIXES)]:
-        return _loose("folder of images", folders)
+    folders = sorted(path.glob("[!.]*/"), key=natural)
+    if filmed := [each for each in folders if _holds_films(each)]:
+        return _films_by_camera(filmed)
+    if pictured := [each for each in folders if files_in(each, pictures.SUFFIXES)]:
+        return _loose("folder of images", pictured)
+    for inner in sorted(path.glob("[!.]*")):
+        _refuse_arrays(inner)
     raise SourceError(f"{path} holds nothing that can be read. {_KINDS}")
+
+
+def _refuse_arrays(path: Path) -> None:
+    suffix = Path(path.name.lower().removesuffix(".zip")).suffix
+    if suffix in _ARRAY_SUFFIXES or any((path / name).exists() for name in _ZARR_FILES):
+        raise SourceError(
+            f"{path} is HDF5 or zarr, whose layout differs from lab to lab. Read each episode with h5py or zarr, and "
+            "give its arrays to ocr_rt.episodes.writer.write_episode(FOLDER, {CAMERA: images}, states=..., "
+            "actions=..., fps=..., robot=...). docs/data-sets.md has an example."
+        )
+
+
+def _holds_films(folder: Path) -> bool:
+    return folder.is_dir() and 0 < len(files_in(folder, _FILM_SUFFIXES)) >= len(files_in(folder, pictures.SUFFIXES))
+
+
+def _films_by_camera(folders: Sequence[Path]) -> Catalogue:
+    """Each is an episode, with a video for each camera."""
+    films = [files_in(folder, _FILM_SUFFIXES) for folder in folders]
+    names = {film.stem.casefold(): film.stem for some in reversed(films) for film in some}
+    if len(names) > 1 and all(len(some) == 1 for some in films):  # they are named after their episodes
+        return _loose("folder of videos", [film for (film,) in films])
+
+    def footage(index: int, camera: str) -> Footage:
+        found = [film for film in films[index] if film.stem.casefold() == camera.casefold()]
+        if not found:
+            raise FileNotFoundError(folders[index] / f"{camera}.mp4")
+        if len(found) > 1:
+            raise SourceError(f"{found[0]} and {found[1].name} are of one camera. Remove or rename one.")
+        return _footage(found[0])
+
+    def episode(index: int, cameras: Sequence[str]) -> Episode:
+        return Episode({camera: footage(index, camera) for camera in cameras})
+
+    return Catalogue("folder of episodes", sorted(names.values()), len(folders), episode)
 
 
 def _phone(paths: Sequence[Path]) -> Catalogue:
@@ -117,12 +159,7 @@ def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
     """Each of `paths` is an episode."""
 
     def episode(index: int, cameras: Sequence[str]) -> Episode:
-        if (path := paths[index]).suffix.lower() in REALSENSE_SUFFIXES and path.is_file():
-            from ocr_rt.episodes.realsense import RealSenseFile
-
-            return Episode({_UNNAMED: RealSenseFile.open(path)})
-        is_pictures = path.is_dir() or path.suffix.lower() in pictures.SUFFIXES
-        return Episode({_UNNAMED: Pictures.in_folder(path) if is_pictures else Video.open(path)})
+        return Episode({_UNNAMED: _footage(paths[index])})
 
     if all(path.suffix.lower() in REALSENSE_SUFFIXES for path in paths):
         from ocr_rt.episodes.realsense import holds_depth
@@ -131,6 +168,15 @@ def _loose(kind: str, paths: Sequence[Path]) -> Catalogue:
             "RealSense recording", [_UNNAMED], len(paths), episode, holds_depth(paths[0]), of_a_person=True
         )
     return Catalogue(kind, [_UNNAMED], len(paths), episode)
+
+
+def _footage(path: Path) -> Footage:
+    if path.suffix.lower() in REALSENSE_SUFFIXES and path.is_file():
+        from ocr_rt.episodes.realsense import RealSenseFile
+
+        return RealSenseFile.open(path)
+    is_pictures = path.is_dir() or path.suffix.lower() in pictures.SUFFIXES
+    return Pictures.in_folder(path) if is_pictures else Video.open(path)
 
 
 def number_episodes(sources: Sequence[Source]) -> dict[int, tuple[Source, Episode]]:

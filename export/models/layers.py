@@ -50,8 +50,13 @@ class Residual(nn.Module):
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Each is (N, tokens, WIDTH). It has no transposes: OpenVINO 2026.5 drops the last when tokens are as many as
-    heads."""
+    """Each is (N, tokens, WIDTH)."""
     query, key, value = (each.unflatten(2, (HEADS, -1)) for each in (query, key, value))
-    scores = (query[:, :, None] * key[:, None]).sum(4, keepdim=True) * (WIDTH // HEADS) ** -0.5
-    return (scores.softmax(2) * value[:, None]).sum(2).flatten(2)
+    return (attention_shares(query, key) * value[:, None]).sum(2).flatten(2)
+
+
+def attention_shares(query: Tensor, key: Tensor) -> Tensor:
+    """(N, queries, keys, HEADS, 1), from (N, tokens, HEADS, C). It has no transposes: OpenVINO 2026.5 drops the last
+    when tokens are as many as heads."""
+    scores = (query[:, :, None] * key[:, None]).sum(4, keepdim=True) * key.shape[3] ** -0.5
+    return scores.softmax(2)

@@ -36,4 +36,4 @@ gpu-check:
 	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m bench.gpu
 
 accept: install
-	$(BIN)/python -m bench.accept $(if $(CLIP),--clip "$(CLIP)") $(if $(OTHER),--other "$(OTHER)")
+	$(BIN)/python -m bench.accept $(if $(CLIP),--clip "$(CLIP)") $(if $(OTHER),--other "$(OTHER)") $(if $(PUSHT),--pusht "$(PUSHT)")

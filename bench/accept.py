@@ -11,12 +11,13 @@ from ocr_rt.errors import choose
 from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal.program import main_of
 
-from .checks import Bench, arm, data, environments, jetson, newcomer, person, policies, real, simulated
+from .checks import Bench, arm, data, environments, jetson, labs, newcomer, person, policies, real, simulated
 
 
 def accept(
     clip: Annotated[Path | None, Option(help="Robo-Dopamine's episode_001/cam_high.mp4, to teach from.")] = None,
     other: Annotated[Path | None, Option(help="Its episode_002/cam_high.mp4, to judge on.")] = None,
+    pusht: Annotated[Path | None, Option(help="PushT's demonstrations, as `bench.policies` takes them.")] = None,
     only: Annotated[list[str] | None, Option(help="A check to run, in place of all.")] = None,
     results: Annotated[Path, Option(help="Where results are kept. Delete it to start again.")] = Path("results"),
 ) -> None:
@@ -26,6 +27,7 @@ def accept(
     for group in arm, policies, data, environments, newcomer, jetson:
         checks |= group.checks(Bench(results / group.__name__.rpartition(".")[2]), plan)
     checks |= person.checks(Bench(results / "person"))
+    checks |= labs.checks(Bench(results / "labs"), Bench(results / "public"), pusht)
     if clip and other:
         checks |= real.checks(Bench(results / "real"), clip, other, results / "policies/sort-fruit/student.plan")
     outcomes = {}
@@ -38,6 +40,8 @@ def accept(
         print(f"{'pass' if passed else 'FAIL'}  {name}: {figure}")
     if not ((clip and other) or only):
         print("not run: the checks on real footage, which need CLIP=PATH OTHER=PATH")
+    if not (pusht or only):
+        print("not run: lerobot-eval, which needs PUSHT=PATH")
     sys.exit(0 if all(passed for _, passed, _ in rows) else 1)
 
 

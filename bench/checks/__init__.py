@@ -40,19 +40,28 @@ def borrowing_venv(folder: Path, *installs: Sequence[object], with_checkout: boo
     return folder / "bin/python"
 
 
+def conda_python(prefix: Path, version: str, platform: str = "linux-64") -> Path:
+    """Makes it at that prefix, which it returns."""
+    if not prefix.exists():
+        options = "-qy", "--platform", platform, "-p", str(prefix), "-c", "conda-forge"
+        subprocess.run(["micromamba", "create", *options, f"python={version}", "pip"], check=True, stdout=sys.stderr)
+    return prefix
+
+
 @dataclass(frozen=True)
 class Bench:
     """A folder with a cache of its own, so that no timed command gains from work done in another."""
 
     folder: Path
     python: Path = Path(sys.executable)
+    variables: tuple[tuple[str, str], ...] = ()
 
     def __truediv__(self, name: str) -> "Bench":
-        return Bench(self.folder / name)
+        return replace(self, folder=self.folder / name)
 
     @property
     def environment(self) -> dict[str, str]:
-        return os.environ | {"OCR_RT_CACHE": str(self.folder.absolute() / "cache")}
+        return os.environ | dict(self.variables) | {"OCR_RT_CACHE": str(self.folder.absolute() / "cache")}
 
     def recorded(self, name: str, *options: object) -> Path:
         """A recording, which is kept under `name`."""

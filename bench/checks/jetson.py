@@ -23,7 +23,7 @@ from ocr_rt.plan.archive import Plan, read_plan, write_archive
 from ocr_rt.plan.clip import pack_clip, unpack_clip
 
 from ..manual import ROOT
-from . import Bench, Checks, Row, at_most
+from . import Bench, Checks, Row, at_most, conda_python
 
 _QEMU = (
     "qemu-aarch64",
@@ -67,7 +67,11 @@ def _on_arm(folder: Path, plan: Path) -> list[Row]:
 
 def _arm_install(folder: Path) -> tuple[Path, set[str]]:
     """A program that runs as its Python would; and the vectorised loops."""
-    prefix, site, python = _python_310(folder / "python", "linux-aarch64"), folder / "site", folder / "run-python"
+    prefix, site, python = (
+        conda_python(folder / "python", "3.10", "linux-aarch64"),
+        folder / "site",
+        folder / "run-python",
+    )
     if not site.exists():
         platforms = (f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 36))  # up to 22.04's C library
         needs = [each for each in metadata.requires("ocr-rt") or () if "extra ==" not in each]
@@ -146,7 +150,7 @@ def _demo(folder: Path) -> list[Row]:
 
 def _as_on_ubuntu(folder: Path) -> tuple[Path, dict[str, str]]:
     """A fresh clone; and an environment whose python3 is 3.10, with that pip and setuptools, in new venvs too."""
-    prefix = _python_310(folder / "python", "linux-64")
+    prefix = conda_python(folder / "python", "3.10")
     pip, ensurepip = (prefix / "bin/python3", "-m", "pip"), prefix / "lib/python3.10/ensurepip"
     _run(*pip, "install", "--quiet", *_UBUNTU)
     _run(*pip, "download", "--quiet", "--dest", ensurepip / "_bundled", *_UBUNTU)
@@ -158,12 +162,6 @@ def _as_on_ubuntu(folder: Path) -> tuple[Path, dict[str, str]]:
     _run("git", "clone", "--quiet", ROOT, checkout)
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     return checkout, environment | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
-
-
-def _python_310(prefix: Path, platform: str) -> Path:
-    if not prefix.exists():
-        _run("micromamba", "create", "-qy", "--platform", platform, "-p", prefix, "-c", "conda-forge", "python=3.10")
-    return prefix
 
 
 def _run(*words: object) -> None:

@@ -9,24 +9,19 @@ from typer import Option
 
 from ocr_rt import cli
 from ocr_rt.errors import UsageError
-from ocr_rt.export.demo import WHAT
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.terminal.program import main_of
 
 from ..checks import Bench, with_lerobot
 from ..table import table
-from .tasks import CORTEXBENCH, MetaWorld, PushT, Task
+from .tasks import CORTEXBENCH, MetaWorld, PushT, Task, trained
 
 _PEERS_TIME = 3  # times our `teach` and `train`
 
 
 def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str], changed: bool) -> dict[str, float]:
-    demonstrations, plan = task.demonstrations(bench), bench.folder / "task.plan"
-    if not (bench.folder / "teach.seconds").exists():
-        objects = [f"--object={each}" for each in task.objects(demonstrations)]
-        bench.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, "--what", WHAT, *objects)
-    teach_seconds = bench.seconds_once("teach")
-    train_seconds = bench.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)
+    demonstrations, plan = task.demonstrations(bench), trained(task, bench)
+    teach_seconds, train_seconds = bench.seconds_once("teach"), bench.seconds_once("train")
     row = {"teach s": teach_seconds, "train s": train_seconds, "of": task.episodes}
     row["reads looks"] = read_plan(plan).manifest.require_policy().appearance != "none"
 

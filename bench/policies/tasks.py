@@ -14,6 +14,7 @@ import numpy as np
 from ocr_rt.environments.kinds.metaworld import point_at_objects
 from ocr_rt.episodes.source import open_source
 from ocr_rt.episodes.writer import write_episode
+from ocr_rt.export.demo import WHAT
 from ocr_rt.export.demo_lessons import METAWORLD_DEMONSTRATIONS
 from ocr_rt.terminal.output import progress
 
@@ -36,6 +37,16 @@ class Task(Protocol):
 
     def objects(self, demonstrations: Path) -> list[str]:
         """As `teach` takes them."""
+
+
+def trained(task: Task, bench: Bench) -> Path:
+    """Its plan, by the defaults. The times are kept as `teach` and `train`."""
+    demonstrations, plan = task.demonstrations(bench), bench.folder / "task.plan"
+    if not (bench.folder / "teach.seconds").exists():
+        objects = [f"--object={each}" for each in task.objects(demonstrations)]
+        bench.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, "--what", WHAT, *objects)
+    bench.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)
+    return plan
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What runs in LeRobot's own environment, for `bench.checks.labs`."""

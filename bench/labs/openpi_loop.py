@@ -1,0 +1,94 @@
+"""openpi's own client, against `ocr-rt serve` with a Meta-World plan."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from openpi_client.action_chunk_broker import ActionChunkBroker
+from openpi_client.websocket_client_policy import WebsocketClientPolicy
+
+from ocr_rt.control.environment import EVALUATION
+from ocr_rt.environments.gymnasium import layout_seed
+from ocr_rt.environments.kinds.metaworld import PixelTask
+from ocr_rt.policy.columns import IMAGES, STATE
+from ocr_rt.terminal.output import progress
+from ocr_rt.terminal.program import main_of
+
+_VIEW, _PLAYED, _SEED = "corner4", 8, 11
+_SIDE = 555  # a square with the pixels of 640x480
+_TIMED, _VANISHING, _WARM = 500, 200, 2000
+
+
+def openpi_loop(plan: Path, task: str, episodes: int = 5, requests: int = 100_000) -> None:
+    """Print the successes, the time that a round trip adds, and how the server's memory grows."""
+    with _served(plan) as (server, port), closing(PixelTask(task, [_VIEW])) as scene:
+        found: dict[str, float] = {"successes": sum(_succeeds(port, scene, each) for each in range(episodes))}
+        client, observation = WebsocketClientPolicy("127.0.0.1", port), _observation(scene.reset(seed=0)[0])
+        large = observation | {IMAGES + _VIEW: np.zeros((_SIDE, _SIDE, 3), np.uint8)}
+        found["added ms"] = float(np.median([_added_ms(client, large) for _ in range(_TIMED)]))
+
+        for _ in range(_VANISHING):
+            _vanish(port)
+        threads, memory = server.num_threads(), server.memory_info().rss
+        for _ in range(_VANISHING):
+            _vanish(port)
+        found["MB after vanishing"] = (server.memory_info().rss - memory) / 1e6
+        found["threads after vanishing"] = server.num_threads() - threads
+
+        for number in progress(range(_WARM + requests), "Asking", _WARM + requests):
+            if number == _WARM:
+                memory = server.memory_info().rss
+            client.infer(observation)
+        found["MB after requests"] = (server.memory_info().rss - memory) / 1e6
+    print(json.dumps(found | {"episodes": episodes, "requests": requests}))
+
+
+@contextmanager
+def _served(plan: Path) -> Iterator[tuple[psutil.Process, int]]:
+    command = sys.executable, "-m", "ocr_rt", "serve", "--engine", str(plan), "--port", "0"
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            port = next(found[1] for line in server.stderr or () if (found := re.search(r"port (\d+)", line)))
+            yield psutil.Process(server.pid), int(port)
+        finally:
+            server.terminate()
+
+
+def _observation(seen: dict[str, Any]) -> dict[str, np.ndarray]:
+    return {IMAGES + _VIEW: seen["pixels"][_VIEW], STATE: seen["agent_pos"]}
+
+
+def _succeeds(port: int, scene: PixelTask, episode: int) -> bool:
+    client = WebsocketClientPolicy("127.0.0.1", port)
+    policy, (seen, _) = ActionChunkBroker(client, _PLAYED), scene.reset(seed=layout_seed(EVALUATION, _SEED, episode))
+    with closing(client._ws):
+        while True:
+            seen, _, _, is_out_of_time, info = scene.step(policy.infer(_observation(seen))["actions"])
+            if info["success"] or is_out_of_time:
+                return bool(info["success"])
+
+
+def _added_ms(client: WebsocketClientPolicy, observation: dict[str, np.ndarray]) -> float:
+    began = time.perf_counter()
+    reply = client.infer(observation)
+    return 1000 * (time.perf_counter() - began) - reply["server_timing"]["infer_ms"]
+
+
+def _vanish(port: int) -> None:
+    """Half way through a message of a megabyte."""
+    connection = WebsocketClientPolicy("127.0.0.1", port)._ws
+    connection.socket.sendall(b"\x82\xff" + (1 << 20).to_bytes(8, "big") + bytes(1 << 19))
+    connection.close_socket()
+    time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    main_of(openpi_loop)

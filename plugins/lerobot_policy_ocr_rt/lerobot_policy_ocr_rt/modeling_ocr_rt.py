@@ -26,6 +26,7 @@ class OcrRtPolicy(PreTrainedPolicy):
         super().__init__(config)
         if config.pretrained_path is None:
             refuse_training()
+        torch.set_num_threads(1)  # it only converts frames here, and its other threads would spin on the plan's cores
         self._plan = Path(config.pretrained_path) / PLAN
         self._pipelines = [ocr_rt.load(self._plan)]  # each row of a batch is an episode of its own
 

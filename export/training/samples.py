@@ -28,6 +28,7 @@ _MOVED, _QUIET = 0.02, 0.1  # of a value's range; and of the widest range
 _RUN_UP = 0.2  # s before a robot has moved that far
 _LOOKS_A_SECOND, _LOOKS_A_SAMPLE = 10, 2  # at a person's video: a phone's frames come faster than they are needed
 _PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
+_ENDED = 0.1  # that of a step past an episode's end: where another demonstration went on from there, that one wins
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,8 @@ def _chunks(demonstrations: Demonstrations, space: ActionSpace[Any], most: int) 
     for demonstration, steps in zip(demonstrations.episodes, episodes, strict=True):
         start = max(0, first_motion(steps["state"], spans) - math.ceil(_RUN_UP * fps))
         frames = np.unique([start, *range(start + demonstration.index % stride, demonstration.length, stride)])
-        ahead = np.minimum(frames[:, None] + np.arange(horizon), demonstration.length - 1)
+        due = frames[:, None] + np.arange(horizon)
+        ahead = np.minimum(due, demonstration.length - 1)
         later = np.vstack([steps["state"], np.full((horizon, len(spans)), np.nan, np.float32)])[frames + horizon // 2]
         arrays = {
             "episode": np.full(len(frames), demonstration.index),
@@ -161,7 +163,7 @@ def _chunks(demonstrations: Demonstrations, space: ActionSpace[Any], most: int) 
             "moved": later - steps["state"][frames],
             "actions": steps["actions"][ahead],
             "gripper_and_done": steps["gripper_and_done"][ahead],
-            "weights": np.ones(ahead.shape, np.float32),
+            "weights": np.where(due == ahead, 1, _ENDED).astype(np.float32),
         }
         yield EpisodeSamples(demonstration, tuple(frames.tolist()), arrays, are_chunks=True)
 

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import fisher_exact
 
+from ocr_rt.episodes.recorder import Recorder
 from ocr_rt.episodes.source import open_source
 from ocr_rt.export.demo import WHAT
-from ocr_rt.policy.columns import ACTION, POSE_NAMES, STATE
+from ocr_rt.observation import Observation
+from ocr_rt.policy.columns import ACTION, POSE_NAMES, STATE, states_of
 
 from ..manual import ROOT
 from ..policies.tasks import MetaWorld, PushT, trained
@@ -23,6 +25,7 @@ _LEROBOT, _OTHERS = "lerobot[training,pusht,hardware]==0.7.1", "lerobot-env-so10
 _WITHOUT_NEEDS = "openpi-client==0.1.2", "metaworld==3.1.2"  # they would bring an older NumPy and MuJoCo
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "MUJOCO_GL": "egl"}
 _EPISODES, _FIRST_LAYOUT, _SECONDS = 10, 1000, 12  # of the SO-101; no demonstration has those layouts
+_CLEARANCE = 0.004  # m
 _ROUNDING = 1e-3  # degrees
 
 
@@ -31,7 +34,8 @@ def checks(bench: Bench, public: Bench, pusht: Path | None) -> Checks:
     found: Checks = {
         "lerobot-install": lambda: _install(bench),
         "lerobot-data": lambda: _data(_theirs(bench) / "data"),
-        "lerobot-rollout": lambda: _rollout(bench / "so101", _theirs(bench) / "so101"),
+        "lerobot-rollout": lambda: _rollout(bench / "so101", _theirs(bench) / "so101", clearance=0),
+        "lerobot-rollout-clear": lambda: _rollout(bench / "clear", _theirs(bench) / "clear", _CLEARANCE),
         "openpi": lambda: _openpi(_theirs(bench) / "openpi", public / "drawer-open"),
     }
     if pusht:
@@ -83,11 +87,11 @@ def _exported(bench: Bench, plan: Path) -> Path:
 def _data(theirs: Bench) -> list[Row]:
     """A released recording that has had an episode added, and a new one."""
     shutil.rmtree(theirs.folder, ignore_errors=True)
-    ours, folder = Bench(theirs.folder), theirs.folder.absolute()
-    shutil.copytree(ROOT / "tests/released/demos", old := folder / "old")
-    earlier = len(open_source(old).episodes)
-    for recording, episodes in (old, 1), (new := folder / "new", 2):
-        ours.seconds("ocr_rt", "record", "-o", recording, "--episodes", episodes, "--seed", episodes)
+    folder, released = theirs.folder.absolute(), ROOT / "tests/released/demos"
+    shutil.copytree(released, old := folder / "old")
+    earlier, new = len(open_source(old).episodes), folder / "new"
+    for recording in old, new, new:
+        _record_again(released, recording)
 
     def edited(name: str, *options: str) -> Path:
         output = f"--new_repo_id=local/{name}", f"--new_root={folder / name}"
@@ -113,6 +117,17 @@ def _data(theirs: Bench) -> list[Row]:
     return rows
 
 
+def _record_again(original: Path, recording: Path) -> None:
+    """Adds the original's first episode to that recording."""
+    source = open_source(original)
+    episode, setup = source.episodes[0], source.catalogue.setup
+    assert episode.columns and setup
+    columns, frames = episode.columns(), episode.first.with_depth(range(episode.first.frames))
+    with Recorder(recording, setup).episode("again") as writer:
+        for frame, state, action in zip(frames, states_of(columns), columns[ACTION], strict=True):
+            writer.add(Observation({source.cameras[0]: frame}, state), action)
+
+
 def _reads_back(recording: Path, episodes: int) -> list[Row]:
     source, stored = open_source(recording), json.loads((recording / "meta/stats.json").read_text())[STATE]
     states = np.vstack([each.columns()[STATE] for each in source.episodes.values() if each.columns])
@@ -121,11 +136,12 @@ def _reads_back(recording: Path, episodes: int) -> list[Row]:
     return [(is_whole, f"{recording.name} opens with {episodes} episodes"), at_most("error in its stats", error, 1e-5)]
 
 
-def _rollout(ours: Bench, theirs: Bench) -> list[Row]:
+def _rollout(ours: Bench, theirs: Bench, clearance: float) -> list[Row]:
     demonstrations, plan = ours.folder / "demos", ours.folder / "task.plan"
     if not (ours.folder / "objects.json").exists():
         shutil.rmtree(demonstrations, ignore_errors=True)
-    objects = [f"--object={each}" for each in theirs.printed("objects", "bench.labs.demonstrate", demonstrations)]
+    pointed_at = theirs.printed("objects", "bench.labs.demonstrate", demonstrations, "--clearance", clearance)
+    objects = [f"--object={each}" for each in pointed_at]
     cameras = "--camera=front", "--camera=wrist"
     ours.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, "--what", WHAT, *cameras, *objects)
     ours.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)

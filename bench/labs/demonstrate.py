@@ -17,7 +17,7 @@ from ocr_rt.terminal.program import main_of
 from .so101 import CAMERAS, FPS, MOTORS, OBJECTS, So101
 
 
-def demonstrate(folder: Path, episodes: int = 50) -> None:
+def demonstrate(folder: Path, episodes: int = 50, clearance: float = 0) -> None:
     """Write a data set, and print the objects as a roboticist would point at them."""
     features = {key: {"dtype": "float32", "shape": (len(MOTORS),), "names": list(MOTORS)} for key in (STATE, ACTION)}
     for camera, shape in CAMERAS.items():
@@ -34,31 +34,33 @@ def demonstrate(folder: Path, episodes: int = 50) -> None:
         encoder_drop_on_full=False,
     )
     with closing(So101()) as arm:
-        layouts = list(islice((layout for layout in count() if _succeeds(arm, layout)), episodes))
-        for layout in layouts:
-            for action in _played(arm, layout):
+        attempts = ((layout, arm.demonstration(layout, clearance)) for layout in count())
+        shown = list(islice((each for each in attempts if _succeeds(arm, *each)), episodes))
+        for layout, actions in shown:
+            for action in _played(arm, layout, actions):
                 frame = {IMAGES + camera: arm.picture(camera) for camera in CAMERAS}
                 data.add_frame(frame | {STATE: np.float32(arm.state), ACTION: np.float32(action), TASK: "block on mat"})
             data.save_episode()
         data.finalize()
-        print(json.dumps([each for camera in CAMERAS for each in _pointed_at(arm, layouts[0], camera)]))
+        print(json.dumps([each for camera in CAMERAS for each in _pointed_at(arm, *shown[0], camera)]))
 
 
-def _played(arm: So101, layout: int) -> Iterator[np.ndarray]:
+def _played(arm: So101, layout: int, actions: np.ndarray) -> Iterator[np.ndarray]:
     """Each action, before it is taken."""
-    for frame, action in enumerate(arm.demonstration(layout), 1):
+    arm.reset(layout)
+    for frame, action in enumerate(actions, 1):
         yield action
         arm.command(action)
         arm.run_until(frame / FPS)
 
 
-def _succeeds(arm: So101, layout: int) -> bool:
-    return any(arm.has_succeeded for _ in _played(arm, layout))
+def _succeeds(arm: So101, layout: int, actions: np.ndarray) -> bool:
+    return any(arm.has_succeeded for _ in _played(arm, layout, actions))
 
 
-def _pointed_at(arm: So101, layout: int, camera: str) -> Iterator[str]:
+def _pointed_at(arm: So101, layout: int, actions: np.ndarray, camera: str) -> Iterator[str]:
     """A box for each object, in the first frame that shows at least half as much of it as any does."""
-    truths = np.array([arm.truth(camera) for _ in _played(arm, layout)])
+    truths = np.array([arm.truth(camera) for _ in _played(arm, layout, actions)])
     for label, name in enumerate(OBJECTS, 1):
         areas = (truths == label).sum(axis=(1, 2))
         frame = int(np.argmax(areas >= areas.max() / 2))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support import FakeClock, pose
 
-from ocr_rt.control.clock import Metronome
+from ocr_rt.control.clock import Metronome, Pace
 from ocr_rt.control.loop import Loop
 from ocr_rt.errors import Hold, PlanError, SafetyStop
 from ocr_rt.geometry import Pose, from_axes, to_axes
@@ -225,3 +225,15 @@ def test_the_learned_form_of_a_rotation_comes_back_whole_even_when_scaled(seed):
     (restored,) = from_axes(to_axes(original)[None] * np.repeat([1, 0.7, 1.4], 3))
     np.testing.assert_allclose(restored.rotation.as_matrix(), original.rotation.as_matrix(), atol=1e-9)
     np.testing.assert_allclose(restored.position, original.position)
+
+
+def test_a_pace_slows_a_quick_loop_and_leaves_one_that_only_jitters_alone():
+    pace = Pace(clock := FakeClock(), 10)
+    for tick in range(20):
+        clock.time = called_at = tick / 10 + (0.06 if tick % 2 else 0)
+        pace.wait()
+        assert clock.time == called_at
+    clock.time = 100  # a pause earns no haste
+    for _ in range(32):
+        pace.wait()
+    assert clock.time == pytest.approx(103)

@@ -110,7 +110,13 @@ def _data(theirs: Bench) -> list[Row]:
             f"--dataset.root={recording}",
             "--dataset.video_backend=pyav",
         )
-        brief = "--steps=1", "--batch_size=1", "--num_workers=0", f"--output_dir={recording}-act"
+        brief = (
+            "--steps=1",
+            "--batch_size=1",
+            "--num_workers=0",
+            "--trackio.enable=false",
+            f"--output_dir={recording}-act",
+        )
         theirs.seconds("lerobot.scripts.lerobot_train", *act, *data, *brief)
         rows.append((any(folder.glob(f"{recording.name}-act/**/model.safetensors")), f"ACT trains on {recording.name}"))
         rows += _reads_back(recording, episodes)
@@ -147,25 +153,33 @@ def _rollout(ours: Bench, theirs: Bench, clearance: float) -> list[Row]:
     ours.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)
     policy = f"--policy.path={_exported(theirs, plan)}"
 
-    def rolled_out(layout: int, folded: bool) -> dict[str, np.ndarray]:
+    def rolled_out(layout: int, folded: bool = False, fps: int = 30) -> dict[str, np.ndarray]:
         if not (report := theirs.folder / f"rollout {layout}.json").exists():
             robot = "--robot.discover_packages_path=bench.labs.robot", "--robot.type=simulated_so101"
             scene = f"--robot.layout={layout}", f"--robot.folded={folded}", f"--robot.report={report}"
-            run = "--strategy.type=base", "--fps=30", f"--duration={_SECONDS}", "--return_to_initial_position=false"
+            run = "--strategy.type=base", f"--fps={fps}", f"--duration={_SECONDS}", "--return_to_initial_position=false"
             theirs.seconds("lerobot.scripts.lerobot_rollout", policy, *robot, *scene, *run)
         return {name: np.array(value) for name, value in json.loads(report.read_text()).items()}
 
-    runs = [rolled_out(_FIRST_LAYOUT + number, folded=number == _EPISODES) for number in range(_EPISODES + 1)]
+    runs = [rolled_out(_FIRST_LAYOUT + number) for number in range(_EPISODES)]
+    from_afar, hurried = rolled_out(_FIRST_LAYOUT + _EPISODES, folded=True), rolled_out(_FIRST_LAYOUT - 1, fps=90)
     shown = [
         each.columns()[ACTION] for each in open_source(demonstrations, ["front"]).episodes.values() if each.columns
     ]
     largest = np.max([np.abs(np.diff(actions, axis=0)).max(axis=0) for actions in shown], axis=0) + _ROUNDING
-    steps = [np.abs(np.diff([run["start"], *run["commands"]], axis=0)) / largest for run in runs]
+
+    def step(run: dict[str, np.ndarray]) -> float:
+        return (np.abs(np.diff([run["start"], *run["commands"]], axis=0)) / largest).max()
+
+    def rate(run: dict[str, np.ndarray]) -> float:
+        return 1 / np.diff(run["times"]).mean()
+
     return [
-        at_least(f"of {_EPISODES} layouts", sum(bool(run["success"]) for run in runs[:_EPISODES]), 8),
-        at_least("commands a second", min(1 / np.diff(run["times"]).mean() for run in runs), 29),
-        at_most("largest step, over the demonstrations'", max(each.max() for each in steps[:_EPISODES]), 1),
-        at_most("the same, from a folded arm", steps[-1].max(), 1),
+        at_least(f"of {_EPISODES} layouts", sum(bool(run["success"]) for run in runs), 8),
+        at_least("commands a second", min(map(rate, runs)), 29),
+        at_most("the same, when LeRobot is told 90", rate(hurried), 31),
+        at_most("largest step, over the demonstrations'", max(map(step, runs)), 1),
+        at_most("the same, from a folded arm", step(from_afar), 1),
     ]
 
 
@@ -176,7 +190,7 @@ def _eval(theirs: Bench, ours: Bench, task: PushT) -> list[Row]:
         scene = "--env.type=pusht", f"--eval.n_episodes={task.episodes}", "--eval.batch_size=1"
         names = '--rename_map={"observation.image": "observation.images.pixels"}'
         policy, output = f"--policy.path={_exported(theirs, plan)}", f"--output_dir={report.parent}"
-        theirs.seconds("lerobot.scripts.lerobot_eval", policy, *scene, names, output)
+        theirs.seconds("lerobot.scripts.lerobot_eval", policy, "--policy.real_time=false", *scene, names, output)
     their_won = round(json.loads(report.read_text())["overall"]["pc_success"] * task.episodes / 100)
     chance = fisher_exact([[each, task.episodes - each] for each in (won, their_won)]).pvalue
     return [at_least(f"{their_won} of {task.episodes}, and ours {won}; the chance of that gap", chance, 0.05)]

@@ -18,6 +18,7 @@ _CALLS = 1000
 def plugin_time(exported: Path) -> None:
     """Print the median milliseconds, for a plan of one square camera. Its frames get the pixels of 640x480."""
     policy = OcrRtPolicy.from_pretrained(exported)
+    policy.config.real_time = False
     batch = {key: torch.rand(1, 3, 555, 555) for key in policy.config.image_features}
     batch[STATE] = torch.zeros(1, *policy.config.robot_state_feature.shape)
     own, inside, added = Pipeline.select_action, list[float](), []

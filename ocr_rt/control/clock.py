@@ -42,3 +42,16 @@ class Metronome:
         self._tick = max(due, math.ceil((self._clock.now() - self._start) / self.period))
         self._clock.sleep_until(self._start + self.elapsed)
         return self._tick - due
+
+
+class Pace:
+    """Slows a loop that is not ours to a rate. One that keeps that rate, give or take a period, is never held up."""
+
+    def __init__(self, clock: Clock, rate_hz: float) -> None:
+        self._clock, self._period, self._due = clock, 1 / rate_hz, -math.inf
+
+    def wait(self) -> None:
+        now = self._clock.now()
+        if now < self._due:
+            self._clock.sleep_until(self._due)
+        self._due = max(self._due + self._period, now)

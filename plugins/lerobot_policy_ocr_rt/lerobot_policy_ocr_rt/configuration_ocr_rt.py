@@ -14,6 +14,7 @@ def refuse_training() -> NoReturn:
 @dataclass
 class OcrRtConfig(PreTrainedConfig):
     action_feature_names: list[str] | None = None  # LeRobot puts a robot's motors in this order
+    real_time: bool = True  # whether actions come no faster than the data's did, whatever LeRobot's --fps
 
     @property
     def observation_delta_indices(self) -> None:

@@ -10,6 +10,7 @@ import torch
 from lerobot.policies.pretrained import PreTrainedPolicy
 
 import ocr_rt
+from ocr_rt.control.clock import Pace, WallClock
 from ocr_rt.pipeline import Pipeline
 from ocr_rt.policy.columns import STATE, TASK
 from ocr_rt.serving.lerobot import PLAN
@@ -29,6 +30,7 @@ class OcrRtPolicy(PreTrainedPolicy):
         torch.set_num_threads(1)  # it only converts frames here, and its other threads would spin on the plan's cores
         self._plan = Path(config.pretrained_path) / PLAN
         self._pipelines = [ocr_rt.load(self._plan)]  # each row of a batch is an episode of its own
+        self._pace = Pace(WallClock(), self._pipelines[0].action_space.rate_hz)
 
     @classmethod
     def from_pretrained(
@@ -43,6 +45,8 @@ class OcrRtPolicy(PreTrainedPolicy):
             pipeline.reset()
 
     def select_action(self, batch: Batch, **_: object) -> torch.Tensor:
+        if self.config.real_time:
+            self._pace.wait()
         return torch.from_numpy(np.stack([pipeline.select_action(row) for pipeline, row in self._rows(batch)]))
 
     def predict_action_chunk(self, batch: Batch, **_: object) -> torch.Tensor:

@@ -20,7 +20,7 @@ def build(
     in_place = output.resolve() == engine.resolve()
     if strip and in_place:
         raise UsageError("--strip leaves parts out for good, so it writes a copy. Give -o with another file's name.")
-    with editing(output, must_exist=in_place) as (_, save):
-        plan = read_plan(engine)
+    with editing(output, must_exist=in_place) as (old, save):
+        plan = old if old and in_place else read_plan(engine)
         save(built(stripped(plan) if strip else plan, backend, precision, reuse))
     say(f"Wrote {output}, of {output.stat().st_size / 1e6:.1f} MB.")

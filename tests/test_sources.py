@@ -185,6 +185,14 @@ def test_folders_with_a_video_for_each_camera_are_episodes(tmp_path, capsys):
     assert "Cameras: top (64x48), wrist (32x32)" in in_words(describe(tmp_path))
 
 
+def test_a_folder_of_previews_does_not_hide_episodes_of_images(tmp_path):
+    for name in "episode_0", "previews":
+        (tmp_path / name).mkdir()
+    cv2.imwrite(tmp_path / "episode_0/0.png", greys(9)[-1])
+    make_video(tmp_path / "previews/0.mp4", greys(3))
+    assert open_source(tmp_path).first.path == tmp_path / "episode_0"
+
+
 def test_info_names_a_data_sets_columns(tmp_path):
     rows, names = np.zeros((2, 2)), {"state_names": ["pan", "lift"], "action_names": ["to pan", "to lift"]}
     write_episode(tmp_path, {"top": greys(2)}, states=rows, actions=rows, fps=10, robot="so101", **names)

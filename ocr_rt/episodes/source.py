@@ -95,9 +95,11 @@ def _catalogue(path: Path) -> Catalogue:
     if films:
         return _loose("folder of videos", films)
     folders = sorted(path.glob("[!.]*/"), key=natural)
-    if filmed := [each for each in folders if _holds_films(each)]:
+    filmed = [each for each in folders if _holds_films(each)]
+    pictured = [each for each in folders if files_in(each, pictures.SUFFIXES) and not _holds_films(each)]
+    if len(filmed) > len(pictured):
         return _films_by_camera(filmed)
-    if pictured := [each for each in folders if files_in(each, pictures.SUFFIXES)]:
+    if pictured:
         return _loose("folder of images", pictured)
     for inner in sorted(path.glob("[!.]*")):
         _refuse_arrays(inner)

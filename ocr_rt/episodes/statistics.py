@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 Statistics = dict[str, dict[str, Any]]  # by feature: its min, max, mean, std and count, as lists
 
-_PIXEL_STEP = 16  # each way
+_GRID = 32  # pixels each way
 _PREFIX = "stats/"
 
 
 def some_pixels(rgb: np.ndarray) -> np.ndarray:
-    """Enough of a frame for its figures."""
-    return rgb[_PIXEL_STEP // 2 % rgb.shape[0] :: _PIXEL_STEP, _PIXEL_STEP // 2 % rgb.shape[1] :: _PIXEL_STEP].copy()
+    """Enough of a frame for its figures, and as many whatever its size."""
+    return cv2.resize(rgb, (_GRID, _GRID), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def of_episode(columns: Mapping[str, Sequence[Any]], pixels: Mapping[str, Sequence[np.ndarray]]) -> Statistics:

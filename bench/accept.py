@@ -41,7 +41,7 @@ def accept(
     if not ((clip and other) or only):
         print("not run: the checks on real footage, which need CLIP=PATH OTHER=PATH")
     if not (pusht or only):
-        print("not run: lerobot-eval, which needs PUSHT=PATH")
+        print("not run: lerobot-eval and openpi-memory, which need PUSHT=PATH")
     sys.exit(0 if all(passed for _, passed, _ in rows) else 1)
 
 

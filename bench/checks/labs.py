@@ -40,6 +40,7 @@ def checks(bench: Bench, public: Bench, pusht: Path | None) -> Checks:
     }
     if pusht:
         found["lerobot-eval"] = lambda: _eval(_theirs(bench) / "pusht", public / "pusht", PushT(pusht))
+        found["openpi-memory"] = lambda: _memory(_theirs(bench) / "openpi", public / "pusht", PushT(pusht))
     return found
 
 
@@ -206,5 +207,10 @@ def _openpi(theirs: Bench, ours: Bench) -> list[Row]:
         at_most("ms that the plugin adds", plugin, 1),
         at_most("MB after clients vanish", found["MB after vanishing"], 5),
         at_most("threads after clients vanish", found["threads after vanishing"], 0),
-        at_most(f"MB after {found['requests']} requests", found["MB after requests"], 5),
     ]
+
+
+def _memory(theirs: Bench, ours: Bench, task: PushT) -> list[Row]:
+    """PushT's student is the quickest."""
+    gained = theirs.printed("memory", "bench.labs.served", trained(task, ours), task.demonstrations(ours))
+    return [at_most("MB after 100,000 requests", gained, 5)]

@@ -1,17 +1,12 @@
 """openpi's own client, against `ocr-rt serve` with a Meta-World plan."""
 
 import json
-import re
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from openpi_client.action_chunk_broker import ActionChunkBroker
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
 
@@ -19,17 +14,18 @@ from ocr_rt.control.environment import EVALUATION
 from ocr_rt.environments.gymnasium import layout_seed
 from ocr_rt.environments.kinds.metaworld import PixelTask
 from ocr_rt.policy.columns import IMAGES, STATE
-from ocr_rt.terminal.output import progress
 from ocr_rt.terminal.program import main_of
+
+from .served import served
 
 _VIEW, _PLAYED, _SEED = "corner4", 8, 11
 _SIDE = 555  # a square with the pixels of 640x480
-_TIMED, _VANISHING, _WARM = 500, 200, 2000
+_TIMED, _VANISHING = 500, 200
 
 
-def openpi_loop(plan: Path, task: str, episodes: int = 5, requests: int = 100_000) -> None:
-    """Print the successes, the time that a round trip adds, and how the server's memory grows."""
-    with _served(plan) as (server, port), closing(PixelTask(task, [_VIEW])) as scene:
+def openpi_loop(plan: Path, task: str, episodes: int = 5) -> None:
+    """Print the successes, the time that a round trip adds, and what clients that vanish leave behind."""
+    with served(plan) as (server, port), closing(PixelTask(task, [_VIEW])) as scene:
         found: dict[str, float] = {"successes": sum(_succeeds(port, scene, each) for each in range(episodes))}
         client, observation = WebsocketClientPolicy("127.0.0.1", port), _observation(scene.reset(seed=0)[0])
         large = observation | {IMAGES + _VIEW: np.zeros((_SIDE, _SIDE, 3), np.uint8)}
@@ -42,24 +38,7 @@ def openpi_loop(plan: Path, task: str, episodes: int = 5, requests: int = 100_00
             _vanish(port)
         found["MB after vanishing"] = (server.memory_info().rss - memory) / 1e6
         found["threads after vanishing"] = server.num_threads() - threads
-
-        for number in progress(range(_WARM + requests), "Asking", _WARM + requests):
-            if number == _WARM:
-                memory = server.memory_info().rss
-            client.infer(observation)
-        found["MB after requests"] = (server.memory_info().rss - memory) / 1e6
-    print(json.dumps(found | {"episodes": episodes, "requests": requests}))
-
-
-@contextmanager
-def _served(plan: Path) -> Iterator[tuple[psutil.Process, int]]:
-    command = sys.executable, "-m", "ocr_rt", "serve", "--engine", str(plan), "--port", "0"
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            port = next(found[1] for line in server.stderr or () if (found := re.search(r"port (\d+)", line)))
-            yield psutil.Process(server.pid), int(port)
-        finally:
-            server.terminate()
+    print(json.dumps(found | {"episodes": episodes}))
 
 
 def _observation(seen: dict[str, Any]) -> dict[str, np.ndarray]:

@@ -18,7 +18,7 @@ from ..models.policy import PolicyNetwork
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
 from .rearrange import rearranged
-from .samples import Arrays
+from .samples import PASSED, Arrays
 from .variations import Variations
 
 _STEPS, _BATCH = 4000, 64
@@ -95,7 +95,7 @@ def predict(network: PolicyNetwork, arrays: Arrays) -> np.ndarray:
 
 def mean_error(predicted: np.ndarray, arrays: Arrays, error: Error) -> float:
     """Over the actions that are still ahead."""
-    ahead = arrays["weights"] == 1
+    ahead = arrays["weights"] > PASSED
     return error(np.broadcast_to(predicted, arrays["actions"].shape)[ahead], arrays["actions"][ahead])
 
 

@@ -27,7 +27,7 @@ _LONGEST_STRIDE = 0.2  # s from one sample to the next
 _MOVED, _QUIET = 0.02, 0.1  # of a value's range; and of the widest range
 _RUN_UP = 0.2  # s before a robot has moved that far
 _LOOKS_A_SECOND, _LOOKS_A_SAMPLE = 10, 2  # at a person's video: a phone's frames come faster than they are needed
-_PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
+PASSED = 0.05  # the weight of a waypoint that is behind: enough to keep its prediction in the workspace
 _ENDED = 0.1  # that of a step past an episode's end: where another demonstration went on from there, that one wins
 
 
@@ -105,7 +105,7 @@ def _keyframes(
         for frame in sample_frames(segment, demonstration.fps, demonstration.index):
             is_in_failed_grasp = states[frame].gripper_closed != states[segment.start].gripper_closed
             if not is_in_failed_grasp:
-                weights = [1 if frame <= keyframe else _PASSED for keyframe in keyframes]
+                weights = [1 if frame <= keyframe else PASSED for keyframe in keyframes]
                 ending = [[segment.closed_after, segment.final]]
                 yield _Sample(frame, space.encode_state(states[frame]), actions, ending, weights)
 

@@ -65,7 +65,7 @@ def test_a_fix_gives_a_label_that_was_missed_and_the_tracker_carries_it_on(world
 def test_a_fix_lasts_in_the_plan_until_it_is_forgotten(detect_plan, recording, objects, tmp_path, monkeypatch):
     plan, given, old = shutil.copy(detect_plan, tmp_path / "task.plan"), [], read_plan(detect_plan).files
 
-    def teacher(videos, frame, prompts, fixed, sam, found):
+    def teacher(videos, prompts, fixed, sam, found):
         given.append({number: prompts for (_, number), prompts in fixed.items()})
         return SimpleNamespace(files=lambda locator: {"references/features.npy": old["references/features.npy"]})
 

@@ -31,6 +31,10 @@ _QUIET = logging.getLogger("ocr_rt.websockets")  # it would print a traceback fo
 _QUIET.disabled = True
 
 
+class _Connection(ServerConnection):
+    recv_bufsize = 1 << 20  # a frame in one read, and not in fifteen
+
+
 def open_server(plan: Plan, host: str, port: int, key: str | None, backend: str | None = None) -> Server:
     """It listens, and answers once `serve_forever` is called."""
     try:
@@ -46,6 +50,7 @@ def open_server(plan: Plan, host: str, port: int, key: str | None, backend: str 
     return serve(
         service.talk,
         sock=socket.create_server(address, family=family),
+        create_connection=_Connection,
         process_request=service.refusal,
         origins=[None],  # a browser always names the page that is asking
         compression=None,

@@ -9,7 +9,9 @@ import torch
 from lerobot_policy_ocr_rt.modeling_ocr_rt import OcrRtPolicy
 
 from ocr_rt.pipeline import Pipeline
+from ocr_rt.plan.archive import read_plan
 from ocr_rt.policy.columns import STATE
+from ocr_rt.serving.lerobot import PLAN
 from ocr_rt.terminal.program import main_of
 
 _CALLS = 1000
@@ -20,7 +22,9 @@ def plugin_time(exported: Path) -> None:
     policy = OcrRtPolicy.from_pretrained(exported)
     policy.config.real_time = False
     batch = {key: torch.rand(1, 3, 555, 555) for key in policy.config.image_features}
-    batch[STATE] = torch.zeros(1, *policy.config.robot_state_feature.shape)
+    ranges = read_plan(exported / PLAN).manifest.require_policy().action_space.vectors
+    assert ranges
+    batch[STATE] = torch.tensor([ranges.state_low])
     own, inside, added = Pipeline.select_action, list[float](), []
 
     def timed(pipeline: Pipeline, observation: dict[str, np.ndarray]) -> np.ndarray:

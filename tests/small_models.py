@@ -18,8 +18,8 @@ from ocr_rt.export.teaching.schedule import schedule
 
 
 class SmallTeacher:
-    def __init__(self, videos, frame, *_):
-        self._videos, self._frame = videos, frame
+    def __init__(self, videos, prompts, *_):
+        self._videos, self._frame = videos, prompts[0].frame
         with TemporaryDirectory() as folder:
             lighten(Path(folder) / "light.plan")
             self._pipeline = ocr_rt.load(Path(folder) / "light.plan")

@@ -96,7 +96,8 @@ def _catalogue(path: Path) -> Catalogue:
         return _loose("folder of videos", films)
     folders = sorted(path.glob("[!.]*/"), key=natural)
     filmed = [each for each in folders if _holds_films(each)]
-    pictured = [each for each in folders if files_in(each, pictures.SUFFIXES) and not _holds_films(each)]
+    known = set(filmed)
+    pictured = [each for each in folders if each not in known and files_in(each, pictures.SUFFIXES)]
     if len(filmed) > len(pictured):
         return _films_by_camera(filmed)
     if pictured:

@@ -6,12 +6,12 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 from lerobot.configs.video import RGBEncoderConfig
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
 from ocr_rt.policy.columns import ACTION, IMAGES, STATE, TASK
+from ocr_rt.sim.pointing import typed_box
 from ocr_rt.terminal.program import main_of
 
 from .so101 import CAMERAS, FPS, MOTORS, OBJECTS, So101
@@ -64,8 +64,7 @@ def _pointed_at(arm: So101, layout: int, actions: np.ndarray, camera: str) -> It
     for label, name in enumerate(OBJECTS, 1):
         areas = (truths == label).sum(axis=(1, 2))
         frame = int(np.argmax(areas >= areas.max() / 2))
-        left, top, width, height = cv2.boundingRect((truths[frame] == label).view(np.uint8))
-        yield f"{name}={left},{top},{left + width},{top + height}@{camera}:{frame}"
+        yield f"{name}={typed_box(truths[frame] == label)}@{camera}:{frame}"
 
 
 if __name__ == "__main__":

@@ -45,13 +45,13 @@ def point_at_what_changes(
             masks[model.body(body).name or f"body{body}"] = roots == body
     for site in np.flatnonzero(_has_moved([each.sites for each in moments]) & (site_roots == _WORLD)).tolist():
         masks[model.site(site).name or f"marker{site}"] = is_site & (numbers == site)
-    return [f"{name}={_box(mask)}" for name, mask in masks.items() if mask.sum() >= _FEWEST_PIXELS]
+    return [f"{name}={typed_box(mask)}" for name, mask in masks.items() if mask.sum() >= _FEWEST_PIXELS]
 
 
 def _has_moved(positions: Sequence[np.ndarray]) -> np.ndarray:
     return np.ptp(positions, axis=0).max(axis=1) > _MOVED
 
 
-def _box(mask: np.ndarray) -> str:
+def typed_box(mask: np.ndarray) -> str:
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
     return f"{left},{top},{left + width},{top + height}"

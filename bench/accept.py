@@ -11,7 +11,7 @@ from ocr_rt.errors import choose
 from ocr_rt.storage.files import write_bytes
 from ocr_rt.terminal.program import main_of
 
-from .checks import Bench, arm, data, environments, jetson, labs, newcomer, person, policies, real, simulated
+from .checks import Bench, arm, data, environments, jetson, labs, newcomer, person, policies, public, real, simulated
 
 
 def accept(
@@ -27,6 +27,7 @@ def accept(
     for group in arm, policies, data, environments, newcomer, jetson:
         checks |= group.checks(Bench(results / group.__name__.rpartition(".")[2]), plan)
     checks |= person.checks(Bench(results / "person"))
+    checks |= public.checks(Bench(results / "public"), pusht)
     checks |= labs.checks(Bench(results / "labs"), Bench(results / "public"), pusht)
     if clip and other:
         checks |= real.checks(Bench(results / "real"), clip, other, results / "policies/sort-fruit/student.plan")
@@ -41,7 +42,7 @@ def accept(
     if not ((clip and other) or only):
         print("not run: the checks on real footage, which need CLIP=PATH OTHER=PATH")
     if not (pusht or only):
-        print("not run: lerobot-eval and openpi-memory, which need PUSHT=PATH")
+        print("not run: the checks on PushT, which need PUSHT=PATH")
     sys.exit(0 if all(passed for _, passed, _ in rows) else 1)
 
 

@@ -16,8 +16,10 @@ from ocr_rt.storage.files import write_bytes
 
 Row = tuple[bool, str]
 Checks = dict[str, Callable[[], list[Row]]]
-_LEROBOT = ["--no-deps", "lerobot==0.7.1"], ["draccus", "einops", "termcolor", "requests"]  # beside our torch
-LAYOUTS = "--episodes", 50, "--seed", 11  # on which nothing was tuned
+LEROBOT = "0.7.1"
+_ACT_NEEDS = ["--no-deps", f"lerobot=={LEROBOT}"], ["draccus", "einops", "termcolor", "requests"]
+SEED = 11  # of layouts on which nothing was tuned
+LAYOUTS = "--episodes", 50, "--seed", SEED
 
 
 def at_least(what: str, value: float, limit: float) -> Row:
@@ -102,9 +104,9 @@ class Bench:
 
 
 def with_lerobot(bench: Bench) -> Bench:
-    """LeRobot has an environment of its own, beside the bench's folder."""
+    """For ACT, beside the bench's folder. It borrows our torch, so that the times compare."""
     folder = bench.folder.parent.absolute() / "lerobot"
     if not (folder / "installed").exists():
-        borrowing_venv(folder, *_LEROBOT, with_checkout=True)
+        borrowing_venv(folder, *_ACT_NEEDS, with_checkout=True)
         (folder / "installed").touch()
     return replace(bench, python=folder / "bin/python")

@@ -1,4 +1,4 @@
-"""The tasks' success, with clumsy demonstrations and a target that moves, and the paper's comparisons."""
+"""The tasks' success, with clumsy and fluent demonstrations and a target that moves, and the paper's comparisons."""
 
 import shutil
 from contextlib import closing
@@ -9,7 +9,7 @@ from ocr_rt.control.environment import DEMONSTRATION
 from ocr_rt.sim.expert import point_at_objects
 from ocr_rt.sim.world import World
 
-from . import LAYOUTS, Bench, Checks, Row, at_least, at_most
+from . import LAYOUTS, SEED, Bench, Checks, Row, at_least, at_most
 
 _WHAT = "--what", "clip-rn50"
 
@@ -42,18 +42,26 @@ def checks(bench: Bench, plan: Path) -> Checks:
         rows = [at_least(f"{each}, of 50 layouts", won[each], 45) for each in ("student", "describer")]
         return [*rows, at_most("none, of 50 layouts", won["none"], 33)]
 
+    def shown_by(demonstrator: str, episodes: int) -> Path:
+        """The demo's plan, trained on that one's demonstrations."""
+        demonstrations = bench.recorded(demonstrator, f"--{demonstrator}", "--episodes", episodes)
+        if not (copy := bench.folder / f"{demonstrator}.plan").exists():
+            shutil.copy(plan, copy)
+        bench.seconds_once(demonstrator, "ocr_rt", "train", demonstrations, "--engine", copy)
+        return copy
+
     def clumsy() -> list[Row]:
-        demonstrations = bench.recorded("clumsy", "--clumsy", "--episodes", 50)
-        bench.seconds(
-            "ocr_rt", "train", demonstrations, "--engine", copy := shutil.copy(plan, bench.folder / "clumsy.plan")
-        )
-        return [
-            at_least(
-                "of 50 layouts",
-                bench.report("clumsy", "--engine", copy, "--episodes", 50, "--seed", 14)["successes"],
-                40,
-            )
-        ]
+        report = bench.report("clumsy", "--engine", shown_by("clumsy", 50), "--episodes", 50, "--seed", 14)
+        return [at_least("of 50 layouts", report["successes"], 40)]
+
+    def fluent() -> list[Row]:
+        report = bench.report("fluent", "--engine", shown_by("fluent", 100), *LAYOUTS)
+        return [at_least("of 50 layouts", report["successes"], 45)]
+
+    def fluent_served() -> list[Row]:
+        options = "--engine", shown_by("fluent", 100), "--only", "ideal", "--seed", SEED, "--json"
+        row = bench.printed("fluent served", "bench.arm.conditions", *options)["ideal"]
+        return [at_least("of 10 layouts", row["successes"], 8)]
 
     def ablation() -> list[Row]:
         rows: dict[str, Any] = bench.printed(
@@ -74,5 +82,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
         "sort-fruit": lambda: sorting("sort-fruit"),
         "sort-dice": lambda: sorting("sort-dice"),
         "clumsy": clumsy,
+        "fluent": fluent,
+        "fluent-served": fluent_served,
         "ablation": ablation,
     }

@@ -16,10 +16,10 @@ from ocr_rt.environments.kinds.metaworld import PixelTask
 from ocr_rt.policy.columns import IMAGES, STATE
 from ocr_rt.terminal.program import main_of
 
-from .served import served
+from . import SIDE
+from .served import own_memory, served
 
 _VIEW, _PLAYED, _SEED = "corner4", 8, 11
-_SIDE = 555  # a square with the pixels of 640x480
 _TIMED, _VANISHING = 500, 200
 
 
@@ -28,15 +28,15 @@ def openpi_loop(plan: Path, task: str, episodes: int = 5) -> None:
     with served(plan) as (server, port), closing(PixelTask(task, [_VIEW])) as scene:
         found: dict[str, float] = {"successes": sum(_succeeds(port, scene, each) for each in range(episodes))}
         client, observation = WebsocketClientPolicy("127.0.0.1", port), _observation(scene.reset(seed=0)[0])
-        large = observation | {IMAGES + _VIEW: np.zeros((_SIDE, _SIDE, 3), np.uint8)}
+        large = observation | {IMAGES + _VIEW: np.zeros((SIDE, SIDE, 3), np.uint8)}
         found["added ms"] = float(np.median([_added_ms(client, large) for _ in range(_TIMED)]))
 
         for _ in range(_VANISHING):
             _vanish(port)
-        threads, memory = server.num_threads(), server.memory_info().rss
+        threads, memory = server.num_threads(), own_memory(server)
         for _ in range(_VANISHING):
             _vanish(port)
-        found["MB after vanishing"] = (server.memory_info().rss - memory) / 1e6
+        found["MB after vanishing"] = (own_memory(server) - memory) / 1e6
         found["threads after vanishing"] = server.num_threads() - threads
     print(json.dumps(found | {"episodes": episodes}))
 

@@ -14,6 +14,8 @@ from ocr_rt.policy.columns import STATE
 from ocr_rt.serving.lerobot import PLAN
 from ocr_rt.terminal.program import main_of
 
+from . import SIDE
+
 _CALLS = 1000
 
 
@@ -21,7 +23,7 @@ def plugin_time(exported: Path) -> None:
     """Print the median milliseconds, for a plan of one square camera. Its frames get the pixels of 640x480."""
     policy = OcrRtPolicy.from_pretrained(exported)
     policy.config.real_time = False
-    batch = {key: torch.rand(1, 3, 555, 555) for key in policy.config.image_features}
+    batch = {key: torch.rand(1, 3, SIDE, SIDE) for key in policy.config.image_features}
     ranges = read_plan(exported / PLAN).manifest.require_policy().action_space.vectors
     assert ranges
     batch[STATE] = torch.tensor([ranges.state_low])

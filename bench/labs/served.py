@@ -31,6 +31,12 @@ def served(plan: Path) -> Iterator[tuple[psutil.Process, int]]:
             server.terminate()
 
 
+def own_memory(process: psutil.Process) -> int:
+    """Resident bytes that no file backs. The system may drop the others, which would hide a leak."""
+    memory = process.memory_info()
+    return memory.rss - memory.shared
+
+
 def memory_growth(plan: Path, demonstrations: Path, requests: int = 100_000) -> None:
     """Print the MB that the server gains, while one client sends it a demonstration over and over."""
     source = open_source(demonstrations)
@@ -42,10 +48,10 @@ def memory_growth(plan: Path, demonstrations: Path, requests: int = 100_000) -> 
         client = WebsocketClientPolicy("127.0.0.1", port)
         for number in progress(range(_WARM + requests), "Asking", _WARM + requests):
             if number == _WARM:
-                memory = server.memory_info().rss
+                memory = own_memory(server)
             frame = number % len(states)
             client.infer({IMAGES + source.cameras[0]: rgbs[frame], STATE: states[frame]})
-        print((server.memory_info().rss - memory) / 1e6)
+        print((own_memory(server) - memory) / 1e6)
 
 
 if __name__ == "__main__":

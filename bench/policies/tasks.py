@@ -1,7 +1,7 @@
 """The benchmarks: each one's demonstrations, and the objects that a roboticist would point at."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +21,8 @@ from ocr_rt.terminal.output import progress
 from ..checks import Bench
 
 CORTEXBENCH = "assembly", "bin-picking", "button-press-topdown", "drawer-open", "hammer"
+OTHERS = ("pick-place",)
+CHANGED = "assembly", "drawer-open"
 _BLOCK_COLOUR, _COLOUR_TOLERANCE = (143, 163, 184), 25
 
 
@@ -40,11 +42,16 @@ class Task(Protocol):
 
 
 def trained(task: Task, bench: Bench) -> Path:
-    """Its plan, by the defaults. The times are kept as `teach` and `train`."""
-    demonstrations, plan = task.demonstrations(bench), bench.folder / "task.plan"
+    demonstrations = task.demonstrations(bench)
+    return learned(bench, demonstrations, lambda: task.objects(demonstrations))
+
+
+def learned(bench: Bench, demonstrations: Path, objects: Callable[[], list[str]], *cameras: str) -> Path:
+    """A plan, by the defaults. The times are kept as `teach` and `train`."""
+    plan = bench.folder / "task.plan"
     if not (bench.folder / "teach.seconds").exists():
-        objects = [f"--object={each}" for each in task.objects(demonstrations)]
-        bench.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, "--what", WHAT, *objects)
+        options = "--what", WHAT, *cameras, *(f"--object={each}" for each in objects())
+        bench.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", plan, *options)
     bench.seconds_once("train", "ocr_rt", "train", demonstrations, "--engine", plan)
     return plan
 

@@ -3,6 +3,8 @@ PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 BIN := .venv/bin
 # TensorRT is several gigabytes, so only a machine with a GPU gets it.
 EXTRAS := teach,sim,gym,franka,realsense,spacemouse,ray,view,dev$(shell nvidia-smi -L >/dev/null 2>&1 && echo ,tensorrt)
+# Containers often set this. Packages are installed without bytecode, so each command would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint accept bench gpu-check
 

@@ -9,6 +9,7 @@ from support import make_video, pose
 
 from ocr_rt.export.models.action_scale import ActionForm
 from ocr_rt.export.teaching.schedule import labelled
+from ocr_rt.export.training.finishing import Finishing
 from ocr_rt.export.training.keyframes import Segment, straying
 from ocr_rt.export.training.samples import first_motion
 from ocr_rt.export.training.slots import remembered
@@ -121,3 +122,30 @@ def test_a_robot_that_has_strayed_is_led_back_to_where_it_would_have_been(by_spe
 def test_many_demonstrations_are_learned_as_they_stand():
     data = reaching(100, by_speed=True)
     assert all(torch.equal(values, data[name]) for name, values in varied(data, by_speed=True).items())
+
+
+def pushed(ends):
+    """An object goes from 0.1 to each of those places. It is hidden in one frame, near the end."""
+    parts = []
+    for episode, end in enumerate(ends):
+        xs = list(np.linspace(0.1, end, LENGTH))
+        (where, skew), states = sightings([*xs[:-2], None, xs[-1]]), np.zeros((LENGTH, 1))
+        part = {"episode": np.full(LENGTH, episode), "where": where, "skew": skew}
+        parts.append(part | remembered(np.arange(LENGTH) / 10, where, skew, states))
+    return {name: torch.from_numpy(np.concatenate([part[name] for part in parts])).float() for name in parts[0]}
+
+
+def test_an_object_that_is_brought_to_one_place_is_shown_with_smaller_misses_on_the_same_side():
+    torch.manual_seed(0)
+    data = pushed(np.linspace(0.79, 0.81, 20))
+    before, after = (each["where"][:, 0, 0, 0].view(20, LENGTH) for each in (data, Finishing(data)(data)))
+    left = (after[:, -1] - 0.8) / (before[:, -1] - 0.8)
+    assert 0.2 < left.min() < 0.5 and left.max() <= 1
+    assert not after[:, -2].any()
+    np.testing.assert_allclose(after[:, : LENGTH // 2], before[:, : LENGTH // 2], atol=1e-3)
+
+
+@pytest.mark.parametrize("ends", [np.linspace(0.6, 0.8, 20), [0.4, 0.8] * 10, [0.1] * 20, [0.79, 0.81]])
+def test_an_object_that_ends_anywhere_or_never_moves_or_is_seldom_shown_is_learned_as_it_stands(ends):
+    data = pushed(ends)
+    assert all(torch.equal(values, data[name]) for name, values in Finishing(data)(data).items())

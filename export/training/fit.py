@@ -17,6 +17,7 @@ from ..models.cue_reader import CuedPolicy, CueReader
 from ..models.policy import PolicyNetwork
 from ..onnx_export import to_onnx
 from ..optimise import DEVICE, History, optimise
+from .finishing import Finishing
 from .rearrange import rearranged
 from .samples import PASSED, Arrays
 from .variations import Variations
@@ -50,12 +51,10 @@ def fit(recipe: Recipe, arrays: Arrays, held_back: Arrays | None) -> Fitted:
     data = {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
     network = PolicyNetwork(recipe.head, data, recipe.form).to(DEVICE)
     steps, batch, rate = _schedule(recipe, network, len(arrays["actions"]))
-    vary = Variations(data, recipe.form) if "last_seen" in data else None
+    draw = _drawing(data, recipe)
 
     def loss() -> Tensor:
-        rows = torch.randint(len(data["actions"]), (batch,)).to(DEVICE)
-        drawn = _augmented({name: values[rows] for name, values in data.items()}, recipe)
-        return network.loss(vary(drawn, rows) if vary else drawn)
+        return network.loss(draw(torch.randint(len(data["actions"]), (batch,)).to(DEVICE)))
 
     def measure() -> dict[str, float]:
         sets = {"training": {name: array[:: 1 + len(array) // _MOST_MEASURED] for name, array in arrays.items()}}
@@ -76,6 +75,18 @@ def _schedule(recipe: Recipe, network: PolicyNetwork, samples: int) -> tuple[int
         return recipe.steps or _STEPS, _BATCH, network.head.learning_rate
     steps = int(np.clip(round(_CHUNK_EPOCHS * samples / _CHUNK_BATCH, -2), *_CHUNK_STEPS))
     return recipe.steps or steps, _CHUNK_BATCH, network.head.learning_rate * (_CHUNK_BATCH / _BATCH) ** 0.5
+
+
+def _drawing(data: dict[str, Tensor], recipe: Recipe) -> Callable[[Tensor], dict[str, Tensor]]:
+    """From rows of the data to a batch, with every variation that suits it."""
+
+    def drawn(rows: Tensor) -> dict[str, Tensor]:
+        return _augmented({name: values[rows] for name, values in data.items()}, recipe)
+
+    if "last_seen" not in data:
+        return drawn
+    vary, finish = Variations(data, recipe.form), Finishing(data)
+    return lambda rows: finish(vary(drawn(rows), rows))
 
 
 def _augmented(batch: dict[str, Tensor], recipe: Recipe) -> dict[str, Tensor]:

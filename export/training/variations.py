@@ -28,7 +28,7 @@ class Variations:
     """Draws batches of chunks of slots."""
 
     def __init__(self, data: Batch, form: ActionForm) -> None:
-        self._data = {**data, "last_seen": _latest_sightings(data)}
+        self._data = {**data, "last_seen": latest_sightings(data)}
         episodes = len(data["episode"].unique())
         self._strength = min(1.0, (_MANY - episodes) / (_MANY - _FEW)) if episodes >= 2 else 0.0
         if self._strength > 0:
@@ -72,7 +72,7 @@ class Variations:
         }
 
 
-def _latest_sightings(data: Batch) -> Tensor:
+def latest_sightings(data: Batch) -> Tensor:
     return torch.where(data["where"][..., -1:] > 0, torch.cat([data["skew"], data["where"]], dim=3), data["last_seen"])
 
 

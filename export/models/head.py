@@ -17,7 +17,7 @@ from ocr_rt.kinds import Kinds
 from .layers import WIDTH, Batch, Residual
 
 POLICY_HEADS = Kinds(f"{__package__}.heads", "ocr_rt_policy_head_")  # each module has its own as `PolicyHead`
-_BLOCKS, _DROPOUT = 3, 0.1  # of a deep decoder
+_BLOCKS, _DROPOUT = 3, 0.25  # of a deep decoder
 _STRAYING = 0.3  # the cost of leaving the anchors, beside that of an error as large
 
 

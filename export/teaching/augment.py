@@ -1,5 +1,6 @@
 """Varied training crops from a few hundred labelled frames."""
 
+import colorsys
 from collections.abc import Sequence
 
 import cv2
@@ -13,7 +14,10 @@ from .labelling import Example
 CROP = 112  # pixels a side, at the student's scale
 CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame would be
 _FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
-_UNSEEN_FACE = 0.3  # of the crops
+_UNSEEN_FACE, _OTHER_TABLE = 0.3, 0.5  # of the crops
+_CAMOUFLAGE = 0.25  # of those tables, for each object, that have about its colour
+# How much of a pixel is table, by the sum of its differences from the table in red, green and blue.
+_TABLE_BY_GAP = np.interp(np.arange(256), (40, 100), (1, 0)).astype(np.float32)
 _OTHER_COLOUR = 0.24  # a change in the shares of red, green and blue that no light would make
 
 
@@ -39,6 +43,8 @@ class Augmenter:
         else:
             index = int(random.integers(len(self._examples)))
             rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
+        if random.random() < _OTHER_TABLE:
+            rgb = on_another_table(rgb, labels, self._objects, random)
         if random.random() < _UNSEEN_FACE:
             self._blank_a_part(rgb, labels)
         for _ in range(random.choice(3, p=[0.45, 0.35, 0.2])):
@@ -137,6 +143,25 @@ class Augmenter:
         noise = self._noise[y : y + CANVAS, x : x + CANVAS]
         lit = cv2.multiply(rgb, light, dtype=cv2.CV_32F)
         return cv2.addWeighted(lit, 1, noise, random.uniform(0, 5), random.uniform(-10, 10), dtype=cv2.CV_8U)
+
+
+def on_another_table(rgb: np.ndarray, labels: np.ndarray, objects: int, random: np.random.Generator) -> np.ndarray:
+    """An object that is known only by how it differs from one table is lost on another.
+
+    So what has the background's usual colour is repainted, and the arm keeps its own. That goes for a mask's rim and
+    its holes too, unless the object itself is of that colour.
+    """
+    old = np.median(rgb[::8, ::8].reshape(-1, 3), axis=0)
+    gaps = cv2.transform(cv2.absdiff(rgb, (*old, 0)), np.ones((1, 3)))
+    share = cv2.LUT(gaps, _TABLE_BY_GAP)
+    new = 255 * np.array(colorsys.hsv_to_rgb(random.random(), random.random(), random.uniform(0.1, 0.9)))
+    for slot in random.permutation(objects):
+        own = (labels == slot + 1).view(np.uint8)
+        if cv2.mean(share, own)[0] > 0.5:
+            share[own > 0] = 0
+        elif own.any() and random.random() < _CAMOUFLAGE:
+            new = np.array(cv2.mean(rgb, own)[:3]) * np.exp(random.normal(0, 0.4) + random.normal(0, 0.25, 3))
+    return cv2.blendLinear(cv2.transform(rgb, np.diag((new + 10) / (old + 10))), rgb, share, 1 - share)
 
 
 def _hue(colour: np.ndarray) -> np.ndarray:

@@ -28,8 +28,9 @@ from .looks import Lesson, teach_looks
 
 STEPS = 500
 _CALIBRATION_FRAMES = 16
-_REVISION = 3  # of the student and its training; raising it retires what is cached
-_BATCH, _RATE, _MOST_HASTE = 12, 6e-3, 3
+_REVISION = 4  # of the student and its training; raising it retires what is cached
+_BATCH, _RATE = 12, 6e-3
+_GAIN, _MOST_GAIN = 2, 3  # on the rate and the output; at 1, a fit this short stays unsure of a small object
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
@@ -67,8 +68,8 @@ def _stretched(example: Example, proportion: float) -> Example:
 def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:
     augmenter = Augmenter(examples, objects, input_width, seed)
     torch.manual_seed(seed)
-    haste = min(_MOST_HASTE, (STEPS / steps) ** 0.5)  # a short fit has as far to go, or its masks' edges stay soft
-    student = Student(objects, output_gain=haste).to(DEVICE).to(memory_format=torch.channels_last)
+    gain = min(_MOST_GAIN, _GAIN * (STEPS / steps) ** 0.5)  # a shorter fit has as far to go
+    student = Student(objects, output_gain=gain).to(DEVICE).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
@@ -77,7 +78,7 @@ def _train(examples: Sequence[Example], objects: int, input_width: int, steps: i
             logits, _ = student(images.contiguous(memory_format=torch.channels_last))
         return segmentation_loss(logits.float(), labels, unknown)
 
-    optimise(student, loss, steps, haste * _RATE, "Training the student", pretrained=student.backbone)
+    optimise(student, loss, steps, gain * _RATE, "Training the student", pretrained=student.backbone)
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in student.state_dict().items()})
 
 

@@ -21,7 +21,8 @@ from ocr_rt.terminal.output import progress
 from ..checks import Bench
 
 CORTEXBENCH = "assembly", "bin-picking", "button-press-topdown", "drawer-open", "hammer"
-OTHERS = ("pick-place",)
+# After pick-place, a random draw from the 43 tasks that are not above and that no default was tuned on.
+OTHERS = "pick-place", "plate-slide-back-side", "shelf-place", "plate-slide-side", "push-wall"
 CHANGED = "assembly", "drawer-open"
 _BLOCK_COLOUR, _COLOUR_TOLERANCE = (143, 163, 184), 25
 

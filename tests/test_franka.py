@@ -193,7 +193,9 @@ def test_a_person_records_with_keep_redo_and_discard(server, host, tmp_path):
         for verdict in "ny":
             terminal.expect("Recording episode 1 of 2")
             start = server.world.data.site("tool").xpos.copy()
+            given_up_at = time.monotonic() + 60
             while server.world.data.site("tool").xpos[0] < start[0] + 0.02:
+                assert time.monotonic() < given_up_at, "the keys do not move the arm"
                 terminal.press("ww")
                 time.sleep(0.1)
             if verdict == "y":

@@ -48,7 +48,7 @@ class ChunkReader(nn.Module):
         state_change = (states - data["earlier_state"]) * data["pace"]
         self.state_change = nn.Buffer(_spread(state_change).maximum(_QUIET * self.state.scale))
 
-        now = _sightings(data)
+        now = sightings(data)
         seen = now[..., -1:]
         mean = (now[..., :-1] * seen).sum(0) / seen.sum(0).clamp(min=1)
         spread = ((((now[..., :-1] - mean) * seen) ** 2).sum(0) / seen.sum(0).clamp(min=1)).sqrt()
@@ -84,12 +84,8 @@ class ChunkReader(nn.Module):
 
     def _slots(self, given: Batch, pace: Tensor) -> Tensor:
         """(N, V, slots, C)"""
-        sighting, last, first, earlier = (
-            _sightings(given),
-            given["last_seen"],
-            given["first_seen"],
-            given["earlier_seen"],
-        )
+        sighting = sightings(given)
+        last, first, earlier = given["last_seen"], given["first_seen"], given["earlier_seen"]
         visible = sighting[..., -1:]
         if self.training:
             is_hidden = torch.rand_like(visible) < _HIDDEN
@@ -112,7 +108,7 @@ class ChunkReader(nn.Module):
         return values
 
 
-def _sightings(given: Batch) -> Tensor:
+def sightings(given: Batch) -> Tensor:
     return torch.cat([given["skew"], given["where"]], dim=3)
 
 

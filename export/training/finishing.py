@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ocr_rt.perception.slots import SKEW
 
+from ..models.chunk_reader import sightings
 from ..models.layers import Batch
 from .variations import latest_sightings
 
@@ -24,13 +25,13 @@ class Finishing:
     the same correction. It is only for objects that every demonstration brings to one place in the picture."""
 
     def __init__(self, data: Batch) -> None:
-        episodes, sightings = data["episode"], latest_sightings(data)
+        episodes, latest = data["episode"], latest_sightings(data)
         is_last = torch.cat([episodes[1:] != episodes[:-1], episodes.new_ones(1, dtype=torch.bool)])
-        ends = sightings[is_last]
+        ends = latest[is_last]
         self._place, scatter = ends.mean(0)[..., :-1], ends.std(0, correction=0)[..., :-1]
         self._scatter = scatter.clamp(min=_LEAST_SCATTER)
 
-        values = torch.where(sightings[..., -1:] > 0, sightings[..., :-1], self._place)
+        values = torch.where(latest[..., -1:] > 0, latest[..., :-1], self._place)
         has_one_place = _centroid_size(self._scatter) < _ONE_PLACE * _centroid_size(values.std(0, correction=0))
         self._applies = has_one_place & (ends[..., -1:] > 0).all(0) & (len(ends) >= _FEWEST)
         self._is_needed = bool(self._applies.any())
@@ -39,12 +40,12 @@ class Finishing:
         if not self._is_needed:
             return batch
         share = _MOST_SHRUNK * torch.rand_like(batch["where"][..., :1]) * self._applies
-        now = self._nearer(torch.cat([batch["skew"], batch["where"]], dim=3), share)
+        now = self._nearer(sightings(batch), share)
         remembered = {name: self._nearer(batch[name], share) for name in ("last_seen", "earlier_seen")}
         return batch | remembered | {"skew": now[..., :SKEW], "where": now[..., SKEW:]}
 
-    def _nearer(self, sightings: Tensor, share: Tensor) -> Tensor:
-        values, seen = sightings[..., :-1], sightings[..., -1:]
+    def _nearer(self, sighting: Tensor, share: Tensor) -> Tensor:
+        values, seen = sighting[..., :-1], sighting[..., -1:]
         miss = values - self._place
         nearness = torch.exp(-(miss / (_REACH * self._scatter)).square().mean(3, keepdim=True))
         return torch.cat([values - share * nearness * seen * miss, seen], dim=3)

@@ -10,6 +10,7 @@ from torch import Tensor
 from ocr_rt.perception.slots import SKEW
 
 from ..models.action_scale import ActionForm, ActionScale
+from ..models.chunk_reader import sightings
 from ..models.layers import Batch
 
 _FEW, _MANY = 25, 100  # demonstrations
@@ -73,7 +74,7 @@ class Variations:
 
 
 def latest_sightings(data: Batch) -> Tensor:
-    return torch.where(data["where"][..., -1:] > 0, torch.cat([data["skew"], data["where"]], dim=3), data["last_seen"])
+    return torch.where(data["where"][..., -1:] > 0, sightings(data), data["last_seen"])
 
 
 def _neighbours(data: Batch, form: ActionForm, count: int) -> Tensor:

@@ -16,6 +16,7 @@ from ocr_rt.observation import Observation
 from ocr_rt.policy.columns import ACTION, POSE_NAMES, STATE, states_of
 
 from ..manual import ROOT
+from ..policies.scores import measure
 from ..policies.tasks import MetaWorld, PushT, learned, trained
 from . import LEROBOT, SEED, Bench, Checks, Row, at_least, at_most, conda_python
 
@@ -181,8 +182,7 @@ def _rollout(ours: Bench, theirs: Bench, clearance: float) -> list[Row]:
 
 
 def _eval(theirs: Bench, ours: Bench, task: PushT) -> list[Row]:
-    plan, layouts = trained(task, ours), ("--robot", task.robot, "--episodes", task.episodes, "--seed", SEED)
-    won = ours.report(f"run {SEED}", "--engine", plan, *layouts)["successes"]
+    plan, won = trained(task, ours), measure(task, ours, SEED)["ocr-rt"]
     if not (report := theirs.folder / "eval/eval_info.json").exists():
         scene = "--env.type=pusht", f"--eval.n_episodes={task.episodes}", "--eval.batch_size=1"
         names = '--rename_map={"observation.image": "observation.images.pixels"}'

@@ -34,21 +34,15 @@ def checks(bench: Bench, plan: Path) -> Checks:
             objects = [f"--object={each}" for each in point_at_objects(world)]
         place.seconds_once("teach", "ocr_rt", "teach", demonstrations, "-o", place.folder / "a.plan", *objects, *_WHAT)
         for appearance in "student", "describer", "none":
-            engine = "--engine", place.folder / f"{appearance}.plan"
-            if not engine[1].exists():
-                shutil.copy(place.folder / "a.plan", engine[1])
-            place.seconds_once(appearance, "ocr_rt", "train", demonstrations, *engine, "--appearance", appearance)
-            won[appearance] = place.report(appearance, *engine, "--episodes", 50, "--seed", 12)["successes"]
+            copy = _trained_copy(place, appearance, place.folder / "a.plan", demonstrations, "--appearance", appearance)
+            won[appearance] = place.report(appearance, "--engine", copy, "--episodes", 50, "--seed", 12)["successes"]
         rows = [at_least(f"{each}, of 50 layouts", won[each], 45) for each in ("student", "describer")]
         return [*rows, at_most("none, of 50 layouts", won["none"], 33)]
 
     def shown_by(demonstrator: str, episodes: int) -> Path:
         """The demo's plan, trained on that one's demonstrations."""
         demonstrations = bench.recorded(demonstrator, f"--{demonstrator}", "--episodes", episodes)
-        if not (copy := bench.folder / f"{demonstrator}.plan").exists():
-            shutil.copy(plan, copy)
-        bench.seconds_once(demonstrator, "ocr_rt", "train", demonstrations, "--engine", copy)
-        return copy
+        return _trained_copy(bench, demonstrator, plan, demonstrations)
 
     def clumsy() -> list[Row]:
         report = bench.report("clumsy", "--engine", shown_by("clumsy", 50), "--episodes", 50, "--seed", 14)
@@ -59,7 +53,7 @@ def checks(bench: Bench, plan: Path) -> Checks:
         return [at_least("of 50 layouts", report["successes"], 45)]
 
     def fluent_served() -> list[Row]:
-        options = "--engine", shown_by("fluent", 100), "--only", "ideal", "--seed", SEED, "--json"
+        options = "--engine", shown_by("fluent", 100), "--only", "ideal", "--episodes", 10, "--seed", SEED, "--json"
         row = bench.printed("fluent served", "bench.arm.conditions", *options)["ideal"]
         return [at_least("of 10 layouts", row["successes"], 8)]
 
@@ -86,3 +80,10 @@ def checks(bench: Bench, plan: Path) -> Checks:
         "fluent-served": fluent_served,
         "ablation": ablation,
     }
+
+
+def _trained_copy(bench: Bench, name: str, plan: Path, demonstrations: Path, *options: str) -> Path:
+    if not (copy := bench.folder / f"{name}.plan").exists():
+        shutil.copy(plan, copy)
+    bench.seconds_once(name, "ocr_rt", "train", demonstrations, "--engine", copy, *options)
+    return copy

@@ -1,6 +1,7 @@
 """Training a policy of whole pictures for a given time."""
 
 import io
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,8 +69,9 @@ def _standardised(images: Tensor) -> Tensor:
 def _train(network: Act | Cnn, images: Tensor, states: Tensor, chunks: Tensor, seconds: float) -> None:
     """The rate rises for a twentieth of the time, and then falls to nothing."""
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=1e-4, fused=True)
-    began, steps = time.monotonic(), 0
-    while (spent := (time.monotonic() - began) / seconds) < 1:
+    began, steps = time.process_time(), 0
+    cpu_seconds = seconds * len(os.sched_getaffinity(0))  # so that another process takes none of its time
+    while (spent := (time.process_time() - began) / cpu_seconds) < 1:
         optimiser.param_groups[0]["lr"] = network.learning_rate * min(20 * spent, 1 - spent)
         rows = torch.randint(len(images), (network.batch,))
         optimiser.zero_grad()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from ocr_rt.errors import choose
 from ocr_rt.plan.archive import read_plan
 
 from ..checks import Bench, with_lerobot
 from .tasks import MetaWorld, Task, trained
 
-_PEERS_TIME = 3  # times our `teach` and `train`
+_PEERS_TIME = {"replay": 0, "cnn": 1, "act": 3}  # times our `teach` and `train`
 
 
 def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str] = (), changed: bool = False) -> dict[str, float]:
@@ -23,12 +24,8 @@ def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str] = (), chan
         layouts = "--robot", robot, "--episodes", task.episodes, "--seed", seed
         row[f"ocr-rt{scene}"] = bench.report(f"run {seed}{scene}", "--engine", plan, *layouts)["successes"]
         for peer in peers if scene else ["replay", *peers]:
-            budget = (
-                "--seconds",
-                _PEERS_TIME * (teach_seconds + train_seconds),
-                "--weights",
-                bench.folder / f"{peer}.pt",
-            )
+            seconds = _PEERS_TIME[choose("--peer", peer, _PEERS_TIME)] * (teach_seconds + train_seconds)
+            budget = "--seconds", seconds, "--weights", bench.folder / f"{peer}.pt"
             command = "bench.policies.peers", peer, demonstrations, *layouts, *budget
             row[f"{peer}{scene}"] = (with_lerobot(bench) if peer == "act" else bench).printed(
                 f"{peer} {seed}{scene}", *command

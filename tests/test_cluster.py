@@ -22,6 +22,7 @@ def contents(folder):
     }
 
 
+@pytest.mark.long
 def test_encode_on_two_nodes_is_encode_in_one_process_though_a_worker_is_killed(light_plan, recording, tmp_path):
     encode(recording, light_plan, tmp_path / "here")
     killed = []

@@ -40,6 +40,7 @@ def brief(demo_plan):
     return shortened(read_plan(demo_plan), bursts=1, frames=2)
 
 
+@pytest.mark.long
 def test_a_frame_is_one_upload_one_graph_and_one_download_and_gives_the_cpus_answer(brief, driver, world):
     gpu, cpu = Pipeline(brief, "torch"), Pipeline(brief, "openvino", exact=True)
     for layout in 0, 1:

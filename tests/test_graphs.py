@@ -40,6 +40,7 @@ from ocr_rt.plan.archive import Plan, read_plan
 from ocr_rt.storage.cache import cache_folder
 
 pytestmark = pytest.mark.usefixtures("_no_gradients")
+LARGE_GRAPHS = "describer", "dino", "sam_encoder"
 
 
 @pytest.fixture
@@ -223,7 +224,7 @@ def test_a_policy_for_two_cameras_and_words_is_its_torch_model_and_builds_in_ten
 
 @pytest.mark.parametrize(
     "graph",
-    ["student", "describer", "policy", "sam_decoder", "dino", pytest.param("sam_encoder", marks=pytest.mark.long)],
+    ["student", "policy", "sam_decoder", *(pytest.param(each, marks=pytest.mark.long) for each in LARGE_GRAPHS)],
 )
 def test_every_graph_builds_in_tensorrt_at_each_precision_that_it_can_run_at(demo_plan, detect_plan, graph, rgb):
     plans = [read_plan(demo_plan), read_plan(detect_plan)]
@@ -262,6 +263,7 @@ def test_the_text_encoder_is_transformers_clip():
     assert_matches(encode_text("clip-rn50", words), expected)
 
 
+@pytest.mark.long
 def test_a_checkpoint_of_vips_layout_describes_as_torchvision_does_and_has_no_words(light_plan, rgb, tmp_path):
     """With random weights. VIP's own have never been loaded."""
     model = torchvision.models.resnet50(num_classes=1024, zero_init_residual=True).eval()

@@ -68,6 +68,7 @@ def test_the_diffusion_graph_builds_in_tensorrt(human_plan):
     assert len(build_in_tensorrt(onnx, "policy")) > len(onnx) / 2
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("_one_layer")
 def test_diffusion_takes_one_of_two_ways_and_not_their_mean():
     places = np.zeros((200, 1, 9), np.float32)
@@ -108,6 +109,7 @@ def test_words_are_told_from_pixels():
     assert prompts[2].parts == ((True, (5, 6)), (False, (7, 8)))
 
 
+@pytest.mark.long
 def test_objects_are_found_by_name_and_a_doubt_names_its_episode(films):
     def find(words, fixed):
         prompts = [Prompt(name, (), each) for name, each in words.items()]

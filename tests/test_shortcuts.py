@@ -28,6 +28,7 @@ def brief(demo_plan):
     return shortened(read_plan(demo_plan), bursts=3, frames=2)
 
 
+@pytest.mark.long
 def test_on_a_new_episode_with_sensor_noise_the_vectors_stay_near_timms(demo_plan, world):
     pipeline, vectors, exact, visible, described = ocr_rt.load(demo_plan), [], [], [], 0
     for index, (frame, _) in enumerate(frames := film(world, EVALUATION, 2)):

@@ -77,6 +77,7 @@ def test_a_home_that_cannot_hold_the_cache_names_the_setting(monkeypatch):
         cache_folder("checks")
 
 
+@pytest.mark.long
 def test_a_cache_that_fills_up_in_training_is_a_message_and_the_plan_is_unchanged(light_plan, recording, tmp_path):
     def with_room_for_the_slots_and_not_for_a_checkpoint():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -114,7 +114,7 @@ def examples(seed):
     return data | ones | {"actions": places, "instruction": np.eye(64, dtype=np.float32)[said]}
 
 
-@pytest.mark.parametrize("kind", ["attention", "mlp"])
+@pytest.mark.parametrize("kind", ["attention", pytest.param("mlp", marks=pytest.mark.long)])
 def test_a_policy_learns_to_go_to_the_object_that_is_named_and_not_to_recognise_episodes(kind):
     policy, unseen = fit(Recipe(kind, KEYFRAMES, CARTESIAN.error, 700), examples(0), None).network, examples(1)
     assert mean_error(predict(policy, unseen), unseen, CARTESIAN.error) < 15  # the mean pose scores 150
@@ -135,6 +135,7 @@ def test_an_interrupted_fit_resumes_and_ends_as_one_that_was_not(monkeypatch, ca
     assert fit(*arguments).history == whole.history and "Resuming from step 30 of 60" in capfd.readouterr().err
 
 
+@pytest.mark.long
 def test_a_policy_of_steps_through_two_cameras_trains_and_runs(light_plan, tmp_path):
     record(tmp_path / "demos", ["sim:front", "sim:side"], episodes=1)
     plan = read_plan(light_plan)

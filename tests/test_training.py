@@ -55,6 +55,14 @@ def test_keyframes_are_pauses_gripper_changes_and_the_end():
     assert segments_of(states[:2]) == []
 
 
+@pytest.mark.parametrize(("heights", "grasp"), [((0.035, 0.028, 0.02, 0.022, 0.03), 3), ((0.02,) * 5, 1)])
+def test_a_grasp_on_the_move_is_where_the_fingers_meet_the_object(heights, grasp):
+    fingers = (0.08, False, False), (0.06, True, True), (0.041, True, True), (0.04, True, True), (0.04, True, False)
+    states = [RobotState(pose(0, 0, 0.2), 0.08, False)]
+    states += [RobotState(pose(0, 0, z), *each) for z, each in zip(heights, fingers, strict=True)]
+    assert find_segments(states, [False] * len(states))[0] == Segment(0, (grasp,), True, True)
+
+
 def test_the_keyframes_of_a_demonstration_are_the_experts_script(recording, world):
     world.reset(DEMONSTRATION, 0, 0)
     states = states_of(open_source(recording).episodes[0].columns())

@@ -8,13 +8,14 @@ import numpy as np
 
 from ocr_rt.geometry import Pose
 from ocr_rt.observation import RobotState
-from ocr_rt.policy.executors import ARRIVAL_ANGLE, PASSING_DISTANCE
+from ocr_rt.policy.executors import ARRIVAL_ANGLE, ARRIVAL_DISTANCE, PASSING_DISTANCE
 
 SAMPLE_PERIOD = 0.5  # s
 MAX_WAYPOINTS = 4
 _NEARBY = 0.05  # m: a regrasp or an overshoot is no further off
 _AVOIDS = 0.03  # m from the straight way
 _MOST_OF_THE_WAY = 0.85
+_NEARLY_SHUT = 0.1  # of their travel is left when fingers count as having met the object
 _REVERSED = 0.2  # cosine
 _BEND, _LEVER = 0.01, 0.1  # m of detour that make a corner; and m that a radian counts as
 
@@ -44,8 +45,19 @@ def find_segments(states: Sequence[RobotState], paused: Sequence[bool] | np.ndar
             if is_stop and _apart(states[t], states[stops[-1]]) and _apart(states[t], states[end]):
                 stops.append(t)
         if end != last or len(stops) > 1 or _apart(states[start], states[end]):
-            parts.append((start, (*stops[1:], end), states[min(end + 1, last)].gripper_closed))
+            closed_after = states[min(end + 1, last)].gripper_closed
+            is_grasp = closed_after and not states[end].gripper_closed
+            parts.append((start, (*stops[1:], _grasp_frame(end, states) if is_grasp else end), closed_after))
     return [Segment(*part, final=index == len(parts) - 1) for index, part in enumerate(parts)]
+
+
+def _grasp_frame(told: int, states: Sequence[RobotState]) -> int:
+    """A demonstrator may begin to close on the way. The grasp is then where the fingers meet the object."""
+    at_rest = next((t for t in range(told + 1, len(states)) if not states[t].gripper_moving), len(states) - 1)
+    widths = np.array([state.gripper_width for state in states[told : at_rest + 1]])
+    met = told + int(np.argmax(widths <= widths[-1] + _NEARLY_SHUT * (widths[0] - widths[-1])))
+    has_moved = states[told].base_from_tool.distance(states[met].base_from_tool) > ARRIVAL_DISTANCE
+    return met if has_moved else told
 
 
 def _without_regrasps(changes: list[int], states: Sequence[RobotState]) -> list[int]:

@@ -7,11 +7,12 @@ from typing import Annotated
 from typer import Option
 
 from ocr_rt import cli
-from ocr_rt.errors import UsageError
+from ocr_rt.errors import UsageError, choose
 from ocr_rt.terminal.program import main_of
 
 from ..checks import SEED, Bench
 from ..table import table
+from .peers import TIME_GIVEN
 from .scores import measure
 from .tasks import CORTEXBENCH, OTHERS, MetaWorld, PushT, Task
 
@@ -26,7 +27,7 @@ def policies(
     as_json: cli.Json = False,
 ) -> None:
     """Record, teach, train and score CortexBench's five Meta-World tasks, five others, and PushT."""
-    rows = {}
+    rows, peers = {}, ["replay", *(choose("--peer", peer, TIME_GIVEN) for peer in peers or ())]
     for name in only or [*CORTEXBENCH, *OTHERS, *(["pusht"] if pusht else [])]:
         if name != "pusht":
             task: Task = MetaWorld(name)
@@ -34,7 +35,7 @@ def policies(
             task = PushT(pusht)
         else:
             raise UsageError("PushT needs its demonstrations: give --pusht FILE.")
-        rows[name] = measure(task, Bench(results / "public" / name), seed, peers or (), changed)
+        rows[name] = measure(task, Bench(results / "public" / name), seed, peers, changed)
     print(json.dumps(rows, indent=2) if as_json else table(rows))
 
 

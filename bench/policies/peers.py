@@ -17,6 +17,7 @@ from ocr_rt.errors import choose
 from ocr_rt.policy.columns import ACTION
 from ocr_rt.terminal.program import main_of
 
+TIME_GIVEN = {"replay": 0, "cnn": 1, "act": 3}  # times our `teach` and `train`
 Look = Callable[[], tuple[np.ndarray, np.ndarray]]  # gives the picture and the robot's state
 Peer = Callable[[Look], Iterator[np.ndarray]]  # gives one episode's actions
 
@@ -54,7 +55,7 @@ def score(
     weights: Annotated[Path, Option(help="Where it is kept; it is not trained again.")] = Path("peer.pt"),
 ) -> None:
     """Train a peer on the demonstrations, and print how many episodes it succeeds in."""
-    if choose("KIND", kind, ["replay", "cnn", "act"]) == "replay":
+    if choose("KIND", kind, TIME_GIVEN) == "replay":
         peer = blind_replay(demonstrations)
     else:
         from .pixel_training import trained  # torch

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from ocr_rt.errors import choose
 from ocr_rt.plan.archive import read_plan
 
 from ..checks import Bench, with_lerobot
+from .peers import TIME_GIVEN
 from .tasks import MetaWorld, Task, trained
-
-_PEERS_TIME = {"replay": 0, "cnn": 1, "act": 3}  # times our `teach` and `train`
 
 
 def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str] = (), changed: bool = False) -> dict[str, float]:
@@ -23,8 +21,8 @@ def measure(task: Task, bench: Bench, seed: int, peers: Sequence[str] = (), chan
     for scene, robot in scenes.items():
         layouts = "--robot", robot, "--episodes", task.episodes, "--seed", seed
         row[f"ocr-rt{scene}"] = bench.report(f"run {seed}{scene}", "--engine", plan, *layouts)["successes"]
-        for peer in peers if scene else ["replay", *peers]:
-            seconds = _PEERS_TIME[choose("--peer", peer, _PEERS_TIME)] * (teach_seconds + train_seconds)
+        for peer in (each for each in peers if not (scene and each == "replay")):
+            seconds = TIME_GIVEN[peer] * (teach_seconds + train_seconds)
             budget = "--seconds", seconds, "--weights", bench.folder / f"{peer}.pt"
             command = "bench.policies.peers", peer, demonstrations, *layouts, *budget
             row[f"{peer}{scene}"] = (with_lerobot(bench) if peer == "act" else bench).printed(

@@ -38,7 +38,7 @@ def find_segments(states: Sequence[RobotState], paused: Sequence[bool] | np.ndar
     changes = _without_regrasps(changes, states)
     parts = []
     for first, end in zip([0, *(t + 1 for t in changes)], [*changes, last], strict=True):
-        start = next((t for t in range(first, end) if not states[t].gripper_moving), end)
+        start = _gripper_at_rest(states, first, end)
         stops = [start]
         for t in range(start, end):
             is_stop = paused[t] and states[t].gripper_closed == states[start].gripper_closed
@@ -51,9 +51,14 @@ def find_segments(states: Sequence[RobotState], paused: Sequence[bool] | np.ndar
     return [Segment(*part, final=index == len(parts) - 1) for index, part in enumerate(parts)]
 
 
+def _gripper_at_rest(states: Sequence[RobotState], first: int, last: int) -> int:
+    """The first such frame of those, or else the last."""
+    return next((t for t in range(first, last) if not states[t].gripper_moving), last)
+
+
 def _grasp_frame(told: int, states: Sequence[RobotState]) -> int:
     """A demonstrator may begin to close on the way. The grasp is then where the fingers meet the object."""
-    at_rest = next((t for t in range(told + 1, len(states)) if not states[t].gripper_moving), len(states) - 1)
+    at_rest = _gripper_at_rest(states, told + 1, len(states) - 1)
     widths = np.array([state.gripper_width for state in states[told : at_rest + 1]])
     met = told + int(np.argmax(widths <= widths[-1] + _NEARLY_SHUT * (widths[0] - widths[-1])))
     has_moved = states[told].base_from_tool.distance(states[met].base_from_tool) > ARRIVAL_DISTANCE

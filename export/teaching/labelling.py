@@ -88,7 +88,7 @@ class Labeller:
     @cached_property
     def _tracker(self) -> tuple[Track, Image]:
         detect = self.detect or Detect.load(self.files, Image(teaching_backend(), 1, 1))
-        return Track(self.files, detect), detect.image
+        return Track(self.files, detect, most_zoom=1), detect.image  # objects move too far between labelled frames
 
     def _track(self, rgb: np.ndarray, fix: np.ndarray | None, start: bool, known: np.ndarray | None) -> np.ndarray:
         tracker, image = self._tracker

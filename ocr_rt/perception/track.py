@@ -7,8 +7,9 @@ from ocr_rt.perception.colour import colours
 from ocr_rt.perception.detect import Detect
 from ocr_rt.perception.gallery import Gallery
 from ocr_rt.perception.sam import ABSENT
-from ocr_rt.perception.sam2 import MASK_SIZE, Sam2
+from ocr_rt.perception.sam2 import Sam2
 from ocr_rt.perception.slots import masks_of
+from ocr_rt.perception.zoom import Zoom
 
 MAX_FOREIGN = 0.2  # of a mask; patches on its edge can look like the surroundings
 MAX_DISTANCE = 0.95  # from the reference: looser than `detect`'s, since the tracker vouches for the rest
@@ -18,10 +19,12 @@ _INTO_VIEW = 0.15  # a rise in the best patch's likeness to a lost object, at wh
 
 
 class Track:
-    def __init__(self, files: Files, detect: Detect) -> None:
+    def __init__(self, files: Files, detect: Detect, most_zoom: int = 2) -> None:
+        """At a zoom of 2 the tracker has the detail that it was trained with."""
         self._detect, self._tracker = detect, Sam2(files)
+        self._zoom = Zoom(self._tracker, most_zoom)
         self._count = len(detect.references.features)
-        self._scores = detect.image.backend.buffer((self._count + 1, MASK_SIZE, MASK_SIZE), np.float32)
+        self._scores = detect.image.backend.buffer((self._count + 1, self._zoom.size, self._zoom.size), np.float32)
         self.reset()
 
     def reset(self) -> None:
@@ -31,6 +34,7 @@ class Track:
         self._search_at = np.zeros(self._count, int)
         self._faintest = np.ones(self._count)  # the best patch's likeness, at its lowest since the last search
         self._sizes = np.zeros(self._count)
+        self._masks = np.zeros((self._count, self._zoom.size, self._zoom.size), bool)
 
     def locate(self, known: np.ndarray | None = None, fixed: np.ndarray | None = None) -> None:
         """Of labels, uint8 (H, W), `known` ones stand in for a search. `fixed` ones overrule the tracker too."""
@@ -49,12 +53,13 @@ class Track:
         for slot, mask in given.items():
             self._sizes[slot] = mask.sum()
 
-        logits = np.full((self._count, MASK_SIZE, MASK_SIZE), ABSENT, np.float32)
-        for slot, tracked in self._tracker.step(image.rgb.host, given).items():
+        logits = np.full(self._masks.shape, ABSENT, np.float32)
+        for slot, tracked in self._zoom.step(image.rgb.host, given, self._masks).items():
             logits[slot] = tracked
         self._verify(logits, set(given))
 
-        seen = (logits > 0).any(axis=(1, 2))
+        self._masks = logits > 0
+        seen = self._masks.any(axis=(1, 2))
         self._lost_for = np.where(seen, 0, self._lost_for + 1)
         self._search_at[seen] = _FIRST_SEARCH
         self._scores.upload(np.concatenate([np.zeros_like(logits[:1]), logits]))

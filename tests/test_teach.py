@@ -176,7 +176,11 @@ def test_a_mask_that_spreads_to_the_arm_or_another_object_is_noticed_but_a_new_f
     assert doubt.tolist() == [[0, 0, 1, 1, 0]]
 
 
-def test_the_student_is_not_punished_for_finding_an_object_whose_label_was_dropped():
-    logits, background = torch.tensor([0.0, 20])[None, :, None, None], torch.zeros(1, 4, 4, dtype=torch.uint8)
-    assert segmentation_loss(logits, background, torch.tensor([[True]])) < 1e-4
-    assert segmentation_loss(logits, background, torch.tensor([[False]])) > 10
+def test_finding_an_object_where_it_has_no_label_costs_little_but_more_than_leaving_it_out():
+    def loss(logit, unknown):
+        logits, background = torch.tensor([0.0, logit])[None, :, None, None], torch.zeros(1, 4, 4, dtype=torch.uint8)
+        return segmentation_loss(logits, background, torch.tensor([[unknown]]))
+
+    assert loss(-20, unknown=True) < 1e-4
+    assert 0.1 < loss(20, unknown=True) < 1
+    assert loss(20, unknown=False) > 10

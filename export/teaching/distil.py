@@ -28,9 +28,10 @@ from .looks import Lesson, teach_looks
 
 STEPS = 500
 _CALIBRATION_FRAMES = 16
-_REVISION = 4  # of the student and its training; raising it retires what is cached
+_REVISION = 5  # of the student and its training; raising it retires what is cached
 _BATCH, _RATE = 12, 6e-3
 _GAIN, _MOST_GAIN = 2, 3  # on the rate and the output; at 1, a fit this short stays unsure of a small object
+_EXCUSED = 0.8  # not all: an object with no label is most often hidden, by an arm that must not be taken for it
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
@@ -89,12 +90,12 @@ def _finest_patches(height: int, width: int) -> int:
 
 def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:
     """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), any pixel may be that
-    object at no cost. Targets are each cell's shares of labels, which places edges within a cell."""
+    object at little cost. Targets are each cell's shares of labels, which places edges within a cell."""
     classes = torch.arange(logits.shape[1], dtype=labels.dtype, device=labels.device)[:, None, None]
     target = F.avg_pool2d((labels[:, None] == classes).float(), 2 * OUTPUT_STRIDE)
     # Not only background: a container's label takes in contents whose own was dropped.
     chance, unknown = logits.softmax(1), F.pad(unknown, (1, 0))[..., None, None]
-    excused = chance * (unknown & (target == 0))
+    excused = _EXCUSED * chance * (unknown & (target == 0))
     chance = chance - excused + target * excused.sum(1, keepdim=True)
     entropy = -(target * chance.clamp(min=1e-7).log()).sum(1).mean()
     over = 0, 2, 3

@@ -13,6 +13,7 @@ STRIDE = 16  # the input's sides are multiples of this
 OUTPUT_STRIDE = 2
 _WIDTH = 32
 _LEAST_LEAD = 3.0  # logits over the next class, which an object must reach somewhere to count as seen
+_CLEAR_LEAD = 4.5  # and to count as seen against another object
 _SURE_SHARE = 0.5  # of the object's best lead, at which a piece is sure
 _JOINS = 12  # steps of four input pixels
 _RIM = 1.5  # logits: an edge errs towards taking in the whole object
@@ -100,13 +101,21 @@ def scores_of(logits: Tensor) -> Tensor:
     second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
     lead = (objects - second).relu()
     sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
-    seen = lead.amax((2, 3), keepdim=True) >= _LEAST_LEAD
-    kept = (seen & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)
-    claimed = (F.max_pool2d(lead, 2) > 0).to(lead.dtype)
+    peak = lead.amax((2, 3), keepdim=True)
+    sure = ((peak >= _LEAST_LEAD) & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)
+    kept, claimed = sure, (F.max_pool2d(lead, 2) > 0).to(lead.dtype)
     for _ in range(_JOINS):
         kept = _grown(kept) * claimed
-    near = _doubled(_grown(kept))
-    return torch.cat([background - _RIM, objects - _NEVER * (1 - near)], dim=1)[0]
+    near = _grown(kept)
+    near = near * (1 - _is_part_of_another(near, sure, is_clear=(peak >= _CLEAR_LEAD).to(lead.dtype)))
+    return torch.cat([background - _RIM, objects - _NEVER * (1 - _doubled(near))], dim=1)[0]
+
+
+def _is_part_of_another(near: Tensor, sure: Tensor, is_clear: Tensor) -> Tensor:
+    """1 for a faint object that lies against a clear one. While it is away, a side of the other that was never taught
+    can pass for it."""
+    on_clear = (sure * is_clear).amax(1, keepdim=True)
+    return (1 - is_clear) * (_grown(near) * on_clear).amax((2, 3), keepdim=True)
 
 
 def _grown(x: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ CROP = 112  # pixels a side, at the student's scale
 CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame would be
 _FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
 _UNSEEN_FACE, _OTHER_TABLE = 0.3, 0.5  # of the crops
+_BORROWED = 0.5  # of those faces, that take an object's look
 _CAMOUFLAGE = 0.25  # of those tables, for each object, that have about its colour
 # How much of a pixel is table, by the sum of its differences from the table in red, green and blue.
 _TABLE_BY_GAP = np.interp(np.arange(256), (40, 100), (1, 0)).astype(np.float32)
@@ -46,7 +47,7 @@ class Augmenter:
         if random.random() < _OTHER_TABLE:
             rgb = on_another_table(rgb, labels, self._objects, random)
         if random.random() < _UNSEEN_FACE:
-            self._blank_a_part(rgb, labels)
+            self._change_a_face(rgb, labels)
         for _ in range(random.choice(3, p=[0.45, 0.35, 0.2])):
             self._add_object(rgb, labels)
         for _ in range(random.choice(3, p=[0.4, 0.4, 0.2])):
@@ -56,19 +57,24 @@ class Augmenter:
             _paste(rgb, labels, *self._anywhere(index_of_other, turn=180), self._shape(CANVAS // 3))
         return resize_input(self._relit(rgb), CROP, CROP)[0], labels, self._areas[index] == 0
 
-    def _blank_a_part(self, rgb: np.ndarray, labels: np.ndarray) -> None:
-        """A side that was never shown may lack the print or the marks of those that were. So a band across an object
-        takes one of its own colours, and only the rest says whose it is."""
+    def _change_a_face(self, rgb: np.ndarray, labels: np.ndarray) -> None:
+        """A side that was never shown may have other print or marks, or none. So a band across an object takes one
+        of its own colours, a speckle of them, or the look of another object. Only the rest says whose it is."""
         if not labels.any():
             return
         random = self._random
         pixels = cv2.findNonZero((labels == random.choice(np.unique(labels[labels > 0]))).view(np.uint8)).reshape(-1, 2)
-        columns, rows = pixels[np.argsort(pixels @ random.normal(size=2))].T
+        pixels = pixels[np.argsort(pixels @ random.normal(size=2))]
         share = random.uniform(0.2, 0.6)
-        first = int(random.uniform(0, 1 - share) * len(rows))
-        band = slice(first, first + int(share * len(rows)) + 1)
-        colours = rgb[rows[band], columns[band]]
-        rgb[rows[band], columns[band]] = colours[random.integers(len(colours))]
+        first = int(random.uniform(0, 1 - share) * len(pixels))
+        band = pixels[first : first + int(share * len(pixels)) + 1]
+        columns, rows = band.T
+        colours = rgb[rows, columns]
+        rgb[rows, columns] = colours[random.integers(len(colours), size=random.choice([1, len(colours)]))]
+        if random.random() < _BORROWED:
+            _, slot, cut, cut_labels = self._around_object(15, band.mean(axis=0))
+            columns, rows = band[cut_labels[rows, columns] == slot + 1].T
+            rgb[rows, columns] = cut[rows, columns]
 
     def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """Often on top of another, and often only a part of it, as when it lies in a container."""

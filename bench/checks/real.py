@@ -8,6 +8,7 @@ from typing import Any
 
 from ocr_rt.episodes.source import evenly
 from ocr_rt.episodes.video import PREVIEW, Video, write_video
+from ocr_rt.plan.archive import Plan, read_plan, write_archive
 
 from . import Bench, Checks, Row, at_least, at_most, with_lerobot
 
@@ -71,8 +72,15 @@ def checks(bench: Bench, clip: Path, other: Path, sorter: Path) -> Checks:
 
     def loop() -> list[Row]:
         rate = 4000 / fixed()[STOCK]["median ms"]
-        report = bench.report("loop", *acting(), "--camera", other, "--rate", rate)
-        return [at_most(f"share missed at {rate:.1f} Hz", report["missed_deadlines"] / report["frames"], 0.01)]
+        twice = "--engine", _with_two_cameras(three[1], bench.folder / "two cameras.plan")
+        return [
+            keeps_up("one camera", rate, *acting(), "--camera", other),
+            keeps_up("two cameras", rate / 2, *twice, "--camera", other, "--camera", clip),
+        ]
+
+    def keeps_up(name: str, rate: float, *options: object) -> Row:
+        report = bench.report(name, *options, "--rate", rate)
+        return at_most(f"share missed at {rate:.1f} Hz, {name}", report["missed_deadlines"] / report["frames"], 0.01)
 
     def soaked(name: str, *options: object) -> Any:
         return bench.printed(name, "bench.soak", *three, "--source", other, *options)
@@ -134,6 +142,15 @@ def checks(bench: Bench, clip: Path, other: Path, sorter: Path) -> Checks:
 
 def _objects(texts: Sequence[str]) -> list[str]:
     return [f"--object={text}" for text in texts]
+
+
+def _with_two_cameras(path: Path, output: Path) -> Path:
+    """A copy of a plan, whose student also serves a second camera of the same size."""
+    plan = read_plan(path)
+    spec = plan.manifest.perception
+    spec = spec.model_copy(update={"cameras": (*spec.cameras, "second")})
+    write_archive(output, Plan(plan.manifest.model_copy(update={"perception": spec}), plan.files))
+    return output
 
 
 def _cut(clip: Path, folder: Path) -> list[Path]:

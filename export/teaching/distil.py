@@ -26,7 +26,7 @@ from .augment import Augmenter
 from .labelling import Example
 from .looks import Lesson, teach_looks
 
-STEPS = 500
+_STEPS_EACH, _FEWEST_STEPS, _MOST_STEPS = 250, 500, 1250  # for each object, since a crop is around one
 _CALIBRATION_FRAMES = 16
 _REVISION = 5  # of the student and its training; raising it retires what is cached
 _BATCH, _RATE = 12, 6e-3
@@ -35,9 +35,10 @@ _EXCUSED = 0.8  # not all: an object with no label is most often hidden, by an a
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
-def distil(examples: Sequence[Example], objects: int, steps: int, seed: int, lesson: Lesson) -> Files:
+def distil(examples: Sequence[Example], objects: int, steps: int | None, seed: int, lesson: Lesson) -> Files:
     """Its graph, and that in INT8. Its masks' weights are kept in the cache, so that an interruption after them, or
     another describer, does not train them again."""
+    steps = steps or min(max(_FEWEST_STEPS, _STEPS_EACH * objects), _MOST_STEPS)
     taught = [(each.video.checksum, each.frame, checksum(each.labels.tobytes()), each.fixed) for each in examples]
     key = fingerprint(_REVISION, taught, objects, steps, seed)
     height, width = examples[0].labels.shape
@@ -69,7 +70,7 @@ def _stretched(example: Example, proportion: float) -> Example:
 def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:
     augmenter = Augmenter(examples, objects, input_width, seed)
     torch.manual_seed(seed)
-    gain = min(_MOST_GAIN, _GAIN * (STEPS / steps) ** 0.5)  # a shorter fit has as far to go
+    gain = min(_MOST_GAIN, _GAIN * (_FEWEST_STEPS / steps) ** 0.5)  # a shorter fit has as far to go
     student = Student(objects, output_gain=gain).to(DEVICE).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:

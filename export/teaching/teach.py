@@ -25,7 +25,7 @@ from ..models.describer import find_describer, normalisation
 from ..models.sam import find_sam
 from ..picker.server import pick
 from ..pretrained_graphs import describer_graph
-from .distil import STEPS, distil
+from .distil import distil
 from .fixes import Fixed, merge_fixes, place_fixes
 from .labelling import Example, shrunk
 from .looks import Lesson
@@ -196,7 +196,7 @@ def _teach_locator(
     examples = [example for camera in videos.by_camera for example in teacher(camera).label(labels_each, cluster)]
     _report_labels(examples, names)
     taught, held_back = hold_back(examples)
-    files = distil(taught, len(names), options.steps or STEPS, options.seed, lesson)
+    files = distil(taught, len(names), options.steps, options.seed, lesson)
     return _Locator(files, examples, Review(files, names, held_back, [example for example in taught if example.fixed]))
 
 

@@ -193,13 +193,14 @@ def test_the_student_keeps_sure_pieces_and_what_joins_them_and_drops_doubtful_on
 
 
 @pytest.mark.parametrize(
-    "lead, left, hosts_lead, is_seen", [(4, 40, 8, False), (8, 40, 8, True), (4, 100, 8, True), (4, 40, 4, True)]
+    "lead, left, side, hosts_lead, is_seen",
+    [(4, 40, 20, 8, False), (8, 40, 20, 8, True), (4, 100, 20, 8, True), (4, 40, 20, 4, True), (4, 40, 4, 8, True)],
 )
-def test_a_faint_object_is_dropped_only_where_it_lies_against_a_clear_one(lead, left, hosts_lead, is_seen):
+def test_a_faint_object_against_a_clear_one_is_dropped_unless_it_is_a_sliver(lead, left, side, hosts_lead, is_seen):
     logits = torch.zeros(1, 3, 120, 160)
     logits[0, 1:] = -5
     logits[0, 1, 20:50, 20:40] = hosts_lead
-    logits[0, 2, 20:50, left : left + 20] = lead
+    logits[0, 2, 20 : 20 + side, left : left + side] = lead
     labels = scores_of(logits).argmax(0)
     assert torch.equal(labels == 1, logits[0, 1] > 0)
     assert torch.equal(labels == 2, (logits[0, 2] > 0) & is_seen)

@@ -14,6 +14,7 @@ OUTPUT_STRIDE = 2
 _WIDTH = 32
 _LEAST_LEAD = 3.0  # logits over the next class, which an object must reach somewhere to count as seen
 _CLEAR_LEAD = 4.5  # and to count as seen against another object
+_SLIVER = 12  # cells of four input pixels a side; less than this is faint only for being small
 _SURE_SHARE = 0.5  # of the object's best lead, at which a piece is sure
 _JOINS = 12  # steps of four input pixels
 _RIM = 1.5  # logits: an edge errs towards taking in the whole object
@@ -96,7 +97,8 @@ class StudentGraph(nn.Module):
 
 def scores_of(logits: Tensor) -> Tensor:
     """An object keeps the pieces that it is sure of, with whatever joins on to them. A doubtful piece elsewhere would
-    stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class."""
+    stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class. So does a
+    faint object against a clear one: while it is away, a side of the other that was never taught can pass for it."""
     background, objects, best = logits[:, :1], logits[:, 1:], logits.amax(1, keepdim=True)
     second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
     lead = (objects - second).relu()
@@ -107,15 +109,15 @@ def scores_of(logits: Tensor) -> Tensor:
     for _ in range(_JOINS):
         kept = _grown(kept) * claimed
     near = _grown(kept)
-    near = near * (1 - _is_part_of_another(near, sure, is_clear=(peak >= _CLEAR_LEAD).to(lead.dtype)))
+    is_clear = (peak >= _CLEAR_LEAD).to(lead.dtype)
+    is_faint = (1 - is_clear) * (kept.sum((2, 3), keepdim=True) >= _SLIVER).to(lead.dtype)
+    near = near * (1 - is_faint * _lies_against(near, sure * is_clear))
     return torch.cat([background - _RIM, objects - _NEVER * (1 - _doubled(near))], dim=1)[0]
 
 
-def _is_part_of_another(near: Tensor, sure: Tensor, is_clear: Tensor) -> Tensor:
-    """1 for a faint object that lies against a clear one. While it is away, a side of the other that was never taught
-    can pass for it."""
-    on_clear = (sure * is_clear).amax(1, keepdim=True)
-    return (1 - is_clear) * (_grown(near) * on_clear).amax((2, 3), keepdim=True)
+def _lies_against(near: Tensor, pieces: Tensor) -> Tensor:
+    """1 for each object that is beside any of those pieces."""
+    return (_grown(near) * pieces.amax(1, keepdim=True)).amax((2, 3), keepdim=True)
 
 
 def _grown(x: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame w
 _FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
 _UNSEEN_FACE, _OTHER_TABLE = 0.3, 0.5  # of the crops
 _BORROWED = 0.5  # of those faces, that take an object's look
+_LEAST_LENDER = 0.5  # of the object's area: a smaller one may really lie in it
 _CAMOUFLAGE = 0.25  # of those tables, for each object, that have about its colour
 # How much of a pixel is table, by the sum of its differences from the table in red, green and blue.
 _TABLE_BY_GAP = np.interp(np.arange(256), (40, 100), (1, 0)).astype(np.float32)
@@ -63,7 +64,8 @@ class Augmenter:
         if not labels.any():
             return
         random = self._random
-        pixels = cv2.findNonZero((labels == random.choice(np.unique(labels[labels > 0]))).view(np.uint8)).reshape(-1, 2)
+        own = random.choice(np.unique(labels[labels > 0]))
+        pixels = cv2.findNonZero((labels == own).view(np.uint8)).reshape(-1, 2)
         pixels = pixels[np.argsort(pixels @ random.normal(size=2))]
         share = random.uniform(0.2, 0.6)
         first = int(random.uniform(0, 1 - share) * len(pixels))
@@ -73,8 +75,9 @@ class Augmenter:
         rgb[rows, columns] = colours[random.integers(len(colours), size=random.choice([1, len(colours)]))]
         if random.random() < _BORROWED:
             _, slot, cut, cut_labels = self._around_object(15, band.mean(axis=0))
-            columns, rows = band[cut_labels[rows, columns] == slot + 1].T
-            rgb[rows, columns] = cut[rows, columns]
+            if self._areas[:, slot].max() >= _LEAST_LENDER * self._areas[:, own - 1].max():
+                columns, rows = band[cut_labels[rows, columns] == slot + 1].T
+                rgb[rows, columns] = cut[rows, columns]
 
     def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """Often on top of another, and often only a part of it, as when it lies in a container."""

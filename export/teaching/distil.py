@@ -28,7 +28,7 @@ from .looks import Lesson, teach_looks
 
 _STEPS_EACH, _FEWEST_STEPS, _MOST_STEPS = 250, 500, 1250  # for each object, since a crop is around one
 _CALIBRATION_FRAMES = 16
-_REVISION = 5  # of the student and its training; raising it retires what is cached
+_REVISION = 7  # of the student and its training; raising it retires what is cached
 _BATCH, _RATE = 12, 6e-3
 _GAIN, _MOST_GAIN = 2, 3  # on the rate and the output; at 1, a fit this short stays unsure of a small object
 _EXCUSED = 0.8  # not all: an object with no label is most often hidden, by an arm that must not be taken for it

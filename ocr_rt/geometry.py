@@ -76,11 +76,11 @@ class Pose:
         return Pose.from_matrix(self.matrix @ other.matrix) if np.isfinite(self.vector).all() else self
 
     def distance(self, other: Pose) -> float:
-        return float(np.linalg.norm(other.position - self.position))
+        return math.dist(self.position.tolist(), other.position.tolist())
 
     def angle(self, other: Pose) -> float:
-        a, b = (pose.quaternion / np.linalg.norm(pose.quaternion) for pose in (self, other))
-        near, far = sorted([math.dist(a, b), math.dist(a, -b)])
+        a, b = (pose.quaternion / math.hypot(*pose.quaternion.tolist()) for pose in (self, other))
+        near, far = sorted(math.dist(a.tolist(), each.tolist()) for each in (b, -b))
         return 4 * math.atan2(near, far)
 
     def towards(self, goal: Pose, max_distance: float, max_angle: float) -> Pose:
@@ -89,9 +89,11 @@ class Pose:
 
     def blend(self, goal: Pose, share: float) -> Pose:
         """The pose that `share` of the straight way to `goal`."""
-        start, end, half = np.array(self._unit_quaternion), np.array(goal._unit_quaternion), self.angle(goal) / 2
-        weights = [part * np.sinc(part * half / math.pi) / np.sinc(half / math.pi) for part in (1 - share, share)]
-        quaternion = weights[0] * start + weights[1] * math.copysign(1, start @ end) * end
+        start, end, half = self._unit_quaternion, goal._unit_quaternion, self.angle(goal) / 2
+        of_start, of_end = (math.sin(part * half) / math.sin(half) if half else part for part in (1 - share, share))
+        pairs = list(zip(start, end, strict=True))
+        of_end *= math.copysign(1, sum(a * b for a, b in pairs))
+        quaternion = np.array([of_start * a + of_end * b for a, b in pairs])
         return Pose(self.position + share * (goal.position - self.position), quaternion)
 
     def near(self, goal: Pose, max_distance: float, max_angle: float) -> Pose:

@@ -1,7 +1,8 @@
 """The simulated arm, in the form that franky-sim's protocol server drives."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,14 @@ _ARM = slice(0, 7)
 _GRIP_STIFFNESS = 10_000.0  # N/m
 _FINGER_DAMPING = 100.0  # Ns/m; or fingers that lose their hold would snap through each other
 _HAND = {"m_ee": 0.73, "F_x_Cee": (-0.01, 0.0, 0.03), "F_x_Ctotal": (-0.01, 0.0, 0.03)}
+
+
+class _State(FrankaRobotState):
+    def replace(self, **changes: Any) -> "_State":
+        """This is called twice a millisecond, and `dataclasses.replace` would go through all of the fields."""
+        state = copy(self)
+        vars(state).update(changes)
+        return state
 
 
 class ServedArm:
@@ -34,7 +43,7 @@ class ServedArm:
         self._hand = world.model.body("hand").id
         tool = tuple(Pose.from_vector(FRANKA_HAND).matrix.T.ravel())
         identity = tuple(np.eye(4).ravel())
-        self._rest = FrankaRobotState(
+        self._rest = _State(
             F_T_EE=tool, F_T_NE=tool, NE_T_EE=identity, EE_T_K=identity, control_command_success_rate=1.0, **_HAND
         )
 
@@ -44,13 +53,13 @@ class ServedArm:
         matrix[:3, :3], matrix[:3, 3] = data.site_xmat[self._site].reshape(3, 3), data.site_xpos[self._site]
         joints, pose, torques = data.qpos[_ARM].tolist(), matrix.T.ravel().tolist(), self._torques or [0.0] * 7
         poses = {"O_T_EE": pose, "O_T_EE_d": pose, "O_T_EE_c": pose}
-        return replace(self._rest, q=joints, q_d=joints, dq=data.qvel[_ARM].tolist(), tau_J_d=torques, **poses)
+        return self._rest.replace(q=joints, q_d=joints, dq=data.qvel[_ARM].tolist(), tau_J_d=torques, **poses)
 
     inner_state = state
 
     @property
     def hand_width(self) -> float:
-        return float(self._data.qpos[7:9].sum())
+        return sum(self._data.qpos[7:9].tolist())
 
     def set_hand_goal(self, width: float, max_velocity: float, max_force: float) -> None:
         """Each finger presses with that force, on anything over a centimetre or so."""

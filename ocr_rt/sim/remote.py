@@ -64,6 +64,11 @@ class RemoteScene:
         spec = CameraSpec.model_validate(specs[view] | {"name": name} | ({} if with_depth else {"depth_scale": None}))
         return _Camera(self, view), spec
 
+    def warm_up(self) -> None:
+        """The first frame loads MuJoCo, which can take longer than a moving arm waits for a target."""
+        for view in self._views:
+            self.draw(view)
+
     def draw(self, view: str) -> Frame:
         world, now = self._world, time.monotonic()
         world.show(**self.ask("look"))

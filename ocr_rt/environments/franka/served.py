@@ -20,6 +20,10 @@ class ServedEnvironment(ArmEnvironment):
         super().__init__(*arguments)
         self._server = server
 
+    def begin(self, episode: int) -> Scene | None:
+        self._server.warm_up()
+        return super().begin(episode)
+
     def survives(self, stop: SafetyStop) -> bool:
         return isinstance(stop, Doubt)
 

@@ -64,7 +64,7 @@ def fails(*arguments):
     return result.stderr
 
 
-def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_source(light_plan, server, host, tmp_path):
+def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_source(demo_plan, server, host, tmp_path):
     options = (
         "--robot",
         f"franka:{host}",
@@ -76,7 +76,7 @@ def test_the_demos_task_succeeds_over_the_protocol_and_its_flight_log_is_a_sourc
         "--report",
         tmp_path / "r.json",
     )
-    said = succeeds("run", "--engine", light_plan, *options).stderr
+    said = succeeds("run", "--engine", demo_plan, *options).stderr
     report = json.loads((tmp_path / "r.json").read_text())
     assert (report["successes"], report["clock"]) == (1, "wall"), said
     assert report["age_ms"]["p50"] > report["latency_ms"]["p50"] and "PEOPLE ARE NOT DETECTED" in said

@@ -23,7 +23,7 @@ class _State(FrankaRobotState):
     def replace(self, **changes: Any) -> "_State":
         """This is called twice a millisecond, and `dataclasses.replace` would go through all of the fields."""
         state = copy(self)
-        vars(state).update(changes)
+        state.__dict__.update(changes)
         return state
 
 

@@ -95,13 +95,17 @@ class StudentGraph(nn.Module):
         return scores_of(logits), self.student.looks(maps)[0].permute(1, 2, 0)
 
 
+def leads_of(logits: Tensor) -> Tensor:
+    """(N, objects, h, w): by how much each object is ahead of the next class, where it is the best."""
+    second = torch.where(logits == logits.amax(1, keepdim=True), -_NEVER, logits).amax(1, keepdim=True)
+    return (logits[:, 1:] - second).relu()
+
+
 def scores_of(logits: Tensor) -> Tensor:
     """An object keeps the pieces that it is sure of, with whatever joins on to them. A doubtful piece elsewhere would
     stretch its box across the frame, or take a part of a look-alike, so it goes to the next best class. So does a
     faint object against a clear one: while it is away, a side of the other that was never taught can pass for it."""
-    background, objects, best = logits[:, :1], logits[:, 1:], logits.amax(1, keepdim=True)
-    second = torch.where(logits == best, -_NEVER, logits).amax(1, keepdim=True)
-    lead = (objects - second).relu()
+    background, objects, lead = logits[:, :1], logits[:, 1:], leads_of(logits)
     sureness = F.max_pool2d(F.avg_pool2d(lead, 3, stride=1, padding=1), 2)
     peak = lead.amax((2, 3), keepdim=True)
     sure = ((peak >= _LEAST_LEAD) & (sureness >= _SURE_SHARE * sureness.amax((2, 3), keepdim=True))).to(lead.dtype)

@@ -9,12 +9,14 @@ import numpy as np
 from ocr_rt.perception.image import resize_input
 from ocr_rt.perception.slots import measure
 
+from .decoys import Decoy
 from .labelling import Example
 
 CROP = 112  # pixels a side, at the student's scale
 CANVAS = 2 * CROP  # crops are composed at twice that, then resized as a frame would be
 _FIXED_SHARE = 0.15  # of an object's crops, that come from frames in which the user corrected it
 _UNSEEN_FACE, _OTHER_TABLE = 0.3, 0.5  # of the crops
+_DECOY_SHARE, _DECOY_EACH = 0.15, 0.03  # of the crops: at most, and for each decoy
 _BORROWED = 0.5  # of those faces, that take an object's look
 _LEAST_LENDER = 0.5  # of the object's area: a smaller one may really lie in it
 _CAMOUFLAGE = 0.25  # of those tables, for each object, that have about its colour
@@ -30,6 +32,7 @@ class Augmenter:
     def __init__(self, examples: Sequence[Example], objects: int, input_width: int, seed: int) -> None:
         self._examples, self._objects, self._random = examples, objects, np.random.default_rng(seed)
         self._input_width = input_width
+        self.decoys: Sequence[Decoy] = ()
         _, centroids, areas = zip(*(measure(example.labels, objects) for example in examples), strict=True)
         self._centroids, self._areas = np.array(centroids), np.array(areas)
         self._showing = [np.flatnonzero(column) for column in self._areas.T]
@@ -40,11 +43,7 @@ class Augmenter:
     def sample(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The input (3, CROP, CROP), labels (CANVAS, CANVAS), and which objects (k) may be there unlabelled."""
         random = self._random
-        if random.random() < 0.55:
-            index, _, rgb, labels = self._around_object(15, self._place(0.4))
-        else:
-            index = int(random.integers(len(self._examples)))
-            rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
+        rgb, labels, unknown = self._scene()
         if random.random() < _OTHER_TABLE:
             rgb = on_another_table(rgb, labels, self._objects, random)
         if random.random() < _UNSEEN_FACE:
@@ -56,7 +55,22 @@ class Augmenter:
         if len(self._complete) and random.random() < 0.25:  # something passes in front
             index_of_other = int(random.choice(self._complete))
             _paste(rgb, labels, *self._anywhere(index_of_other, turn=180), self._shape(CANVAS // 3))
-        return resize_input(self._relit(rgb), CROP, CROP)[0], labels, self._areas[index] == 0
+        return resize_input(self._relit(rgb), CROP, CROP)[0], labels, unknown
+
+    def _scene(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A canvas from one frame, its labels, and the objects that may be there unlabelled."""
+        random = self._random
+        if self.decoys and random.random() < min(_DECOY_SHARE, _DECOY_EACH * len(self.decoys)):
+            leads = np.array([each.lead for each in self.decoys])
+            decoy = self.decoys[random.choice(len(leads), p=leads / leads.sum())]
+            unknown = (self._areas[decoy.example] == 0) & (np.arange(self._objects) != decoy.slot)
+            return *self._view(decoy.example, decoy.place, 15, self._place(0.4)), unknown
+        if random.random() < 0.55:
+            index, _, rgb, labels = self._around_object(15, self._place(0.4))
+        else:
+            index = int(random.integers(len(self._examples)))
+            rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
+        return rgb, labels, self._areas[index] == 0
 
     def _change_a_face(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """A side that was never shown may have other print or marks, or none. So a band across an object takes one

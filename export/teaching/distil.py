@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 import cv2
 import numpy as np
@@ -23,15 +24,17 @@ from ..optimise import DEVICE, in_bf16, optimise
 from ..pretrained_graphs import patch_grid
 from ..quantise import quantise
 from .augment import Augmenter
+from .decoys import find_decoys
 from .labelling import Example
 from .looks import Lesson, teach_looks
 
 _STEPS_EACH, _FEWEST_STEPS, _MOST_STEPS = 250, 500, 1250  # for each object, since a crop is around one
 _CALIBRATION_FRAMES = 16
-_REVISION = 7  # of the student and its training; raising it retires what is cached
+_REVISION = 8  # of the student and its training; raising it retires what is cached
 _BATCH, _RATE = 12, 6e-3
 _GAIN, _MOST_GAIN = 2, 3  # on the rate and the output; at 1, a fit this short stays unsure of a small object
 _EXCUSED = 0.8  # not all: an object with no label is most often hidden, by an arm that must not be taken for it
+_DECOYS_FROM = 0.6  # of the steps
 _PATCHES, _FEWEST_PATCHES = 20 * 15, 8 * 8  # 320x240, and 128x128
 
 
@@ -47,7 +50,7 @@ def distil(examples: Sequence[Example], objects: int, steps: int | None, seed: i
     examples = [_stretched(each, height / width) for each in examples]
 
     student = Student(objects, pretrained=False).eval()
-    weights = cached("students", f"{key}.safetensors", lambda: _train(examples, objects, size[1], steps, seed))
+    weights = cached("students", f"{key}.safetensors", lambda: _train(examples, objects, size, steps, seed))
     student.load_state_dict(safetensors.torch.load(weights))
     teach_looks(student, objects, size, lesson)
     image = torch.from_numpy(resize_input(examples[0].rgb, *size))
@@ -67,13 +70,15 @@ def _stretched(example: Example, proportion: float) -> Example:
     return replace(example, rgb=cv2.resize(example.rgb, size), labels=labels)
 
 
-def _train(examples: Sequence[Example], objects: int, input_width: int, steps: int, seed: int) -> bytes:
-    augmenter = Augmenter(examples, objects, input_width, seed)
+def _train(examples: Sequence[Example], objects: int, size: tuple[int, int], steps: int, seed: int) -> bytes:
+    augmenter, numbers = Augmenter(examples, objects, size[1], seed), count(1)
     torch.manual_seed(seed)
     gain = min(_MOST_GAIN, _GAIN * (_FEWEST_STEPS / steps) ** 0.5)  # a shorter fit has as far to go
     student = Student(objects, output_gain=gain).to(DEVICE).to(memory_format=torch.channels_last)
 
     def loss() -> Tensor:
+        if next(numbers) == round(_DECOYS_FROM * steps):
+            augmenter.decoys = find_decoys(student, examples, size)
         parts = zip(*(augmenter.sample() for _ in range(_BATCH)), strict=True)
         images, labels, unknown = (torch.from_numpy(np.stack(part)).to(DEVICE) for part in parts)
         with in_bf16():

@@ -35,6 +35,7 @@ class Augmenter:
         self.decoys: Sequence[Decoy] = ()
         _, centroids, areas = zip(*(measure(example.labels, objects) for example in examples), strict=True)
         self._centroids, self._areas = np.array(centroids), np.array(areas)
+        self._largest = self._areas.max(axis=0)
         self._showing = [np.flatnonzero(column) for column in self._areas.T]
         self._fixed = [[i for i, each in enumerate(examples) if slot in each.fixed] for slot in range(objects)]
         self._complete = np.flatnonzero(self._areas.all(axis=1))
@@ -66,7 +67,8 @@ class Augmenter:
             unknown = (self._areas[decoy.example] == 0) & (np.arange(self._objects) != decoy.slot)
             return *self._view(decoy.example, decoy.place, 15, self._place(0.4)), unknown
         if random.random() < 0.55:
-            index, _, rgb, labels = self._around_object(15, self._place(0.4))
+            index = self._frame_with(slot := self._any_slot())
+            rgb, labels = self._view(index, self._centroids[index, slot], 15, self._place(0.4))
         else:
             index = int(random.integers(len(self._examples)))
             rgb, labels = self._anywhere(index, turn=int(random.choice([15, 180])))
@@ -87,39 +89,43 @@ class Augmenter:
         columns, rows = band.T
         colours = rgb[rows, columns]
         rgb[rows, columns] = colours[random.integers(len(colours), size=random.choice([1, len(colours)]))]
-        if random.random() < _BORROWED:
-            _, slot, cut, cut_labels = self._around_object(15, band.mean(axis=0))
-            if self._areas[:, slot].max() >= _LEAST_LENDER * self._areas[:, own - 1].max():
-                columns, rows = band[cut_labels[rows, columns] == slot + 1].T
-                rgb[rows, columns] = cut[rows, columns]
+        lender = self._any_slot()
+        if random.random() < _BORROWED and self._largest[lender] >= _LEAST_LENDER * self._largest[own - 1]:
+            cut, where = self._cut_out(lender, 15, band.mean(axis=0))
+            columns, rows = band[where[rows, columns]].T
+            rgb[rows, columns] = cut[rows, columns]
 
     def _add_object(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """Often on top of another, and often only a part of it, as when it lies in a container."""
         random, place = self._random, self._place(0.45)
         if labels.any() and random.random() < 0.5:
             place = random.choice(cv2.findNonZero(labels).reshape(-1, 2))
-        _, slot, cut, cut_labels = self._around_object(int(random.choice([30, 30, 180])), place)
-        where = cut_labels == slot + 1
+        cut, where = self._cut_out(slot := self._any_slot(), int(random.choice([30, 30, 180])), place)
         if where.any() and random.random() < 0.4:
             rows, columns = np.nonzero(where)
             height = np.column_stack([rows, columns]) @ random.normal(size=2)
             where[rows, columns] = height <= np.quantile(height, random.uniform(0.25, 0.9) ** 2)
-        _paste(rgb, labels, cut, cut_labels, where)
+        _paste(rgb, labels, cut, np.full_like(labels, slot + 1), where)
 
     def _add_stranger(self, rgb: np.ndarray, labels: np.ndarray) -> None:
         """An object in quite another colour, or else a shape of any colour."""
-        random = self._random
-        _, slot, cut, cut_labels = self._around_object(180, self._place(0.45))
-        where = cut_labels == slot + 1
-        mixing = np.eye(3)[random.permutation(3)] * np.exp(random.normal(0, 0.4, (3, 1)))
-        old = np.array(cv2.mean(cut, where.view(np.uint8))[:3]) + 10
-        if random.random() < 0.5 and np.linalg.norm(_hue(mixing @ old) - _hue(old)) > _OTHER_COLOUR:
-            cut = cv2.transform(cut, mixing)
-        else:
-            where, colour = self._shape(int(random.integers(10, CANVAS // 4))), random.uniform(0, 255, 3)
-            shade = cv2.resize(random.uniform(0.7, 1.1, (8, 8)).astype(np.float32), (CANVAS, CANVAS))
-            cut = cv2.convertScaleAbs(shade[..., None] * colour.astype(np.float32))
+        recoloured = self._recoloured_object() if self._random.random() < 0.5 else None
+        cut, where = recoloured or self._coloured_shape()
         _paste(rgb, labels, cut, np.zeros_like(labels), where)
+
+    def _recoloured_object(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """None where the new colour is too near its own."""
+        cut, where = self._cut_out(self._any_slot(), 180, self._place(0.45))
+        mixing = np.eye(3)[self._random.permutation(3)] * np.exp(self._random.normal(0, 0.4, (3, 1)))
+        old = np.array(cv2.mean(cut, where.view(np.uint8))[:3]) + 10
+        if np.linalg.norm(_hue(mixing @ old) - _hue(old)) <= _OTHER_COLOUR:
+            return None
+        return cv2.transform(cut, mixing), where
+
+    def _coloured_shape(self) -> tuple[np.ndarray, np.ndarray]:
+        random = self._random
+        shaded = cv2.convertScaleAbs(random.uniform(0.7, 1.1, (8, 8, 1)) * random.uniform(0, 255, 3))
+        return cv2.resize(shaded, (CANVAS, CANVAS)), self._shape(int(random.integers(10, CANVAS // 4)))
 
     def _shape(self, size: int) -> np.ndarray:
         random = self._random
@@ -130,18 +136,27 @@ class Augmenter:
         """On the canvas, within `reach` of a side from its middle."""
         return CANVAS * (0.5 + self._random.uniform(-reach, reach, 2))
 
-    def _around_object(self, turn: float, place: np.ndarray) -> tuple[int, int, np.ndarray, np.ndarray]:
-        random, slot = self._random, int(self._random.integers(self._objects))
-        corrected = self._fixed[slot] and random.random() < _FIXED_SHARE
-        index = int(random.choice(self._fixed[slot] if corrected else self._showing[slot]))
-        return index, slot, *self._view(index, self._centroids[index, slot], turn, place)
+    def _any_slot(self) -> int:
+        return int(self._random.integers(self._objects))
+
+    def _frame_with(self, slot: int) -> int:
+        corrected = self._fixed[slot] and self._random.random() < _FIXED_SHARE
+        return int(self._random.choice(self._fixed[slot] if corrected else self._showing[slot]))
+
+    def _cut_out(self, slot: int, turn: float, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A canvas with that object at `place`, and its mask. Mirroring the frame's edges would triple the time."""
+        index = self._frame_with(slot)
+        cut, labels = self._view(index, self._centroids[index, slot], turn, place, cv2.BORDER_CONSTANT)
+        return cut, labels == slot + 1
 
     def _anywhere(self, index: int, turn: float) -> tuple[np.ndarray, np.ndarray]:
         return self._view(
             index, self._random.uniform(0, self._examples[index].labels.shape[::-1]), turn, self._place(0)
         )
 
-    def _view(self, index: int, centre: np.ndarray, turn: float, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _view(
+        self, index: int, centre: np.ndarray, turn: float, place: np.ndarray, border: int = cv2.BORDER_REFLECT_101
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A canvas on which `centre` lies at `place`, turned by up to `turn` degrees, and
         scaled and skewed as from another place."""
         example, random = self._examples[index], self._random
@@ -149,7 +164,7 @@ class Augmenter:
         turned = cv2.getRotationMatrix2D((0, 0), random.uniform(-turn, turn), scale)[:, :2]
         linear = turned @ (np.eye(2) + random.uniform(-0.15, 0.15, (2, 2)))
         warp = np.column_stack([linear, place - linear @ centre])
-        size, border = (CANVAS, CANVAS), cv2.BORDER_REFLECT_101
+        size = CANVAS, CANVAS
         return (
             cv2.warpAffine(example.rgb, warp, size, flags=cv2.INTER_LINEAR, borderMode=border),
             cv2.warpAffine(example.labels, warp, size, flags=cv2.INTER_NEAREST, borderMode=border),

@@ -97,8 +97,9 @@ def _finest_patches(height: int, width: int) -> int:
 def segmentation_loss(logits: Tensor, labels: Tensor, unknown: Tensor) -> Tensor:
     """Cross-entropy, and Dice so that small objects count. Where an object is unknown (N, k), any pixel may be that
     object at little cost. Targets are each cell's shares of labels, which places edges within a cell."""
-    classes = torch.arange(logits.shape[1], dtype=labels.dtype, device=labels.device)[:, None, None]
-    target = F.avg_pool2d((labels[:, None] == classes).float(), 2 * OUTPUT_STRIDE)
+    classes = torch.arange(logits.shape[1], dtype=labels.dtype, device=labels.device)[:, None, None, None]
+    by_cell = F.pixel_unshuffle(labels[:, None], 2 * OUTPUT_STRIDE)
+    target = (by_cell[:, None] == classes).sum(2, dtype=torch.uint8) / by_cell.shape[1]
     # Not only background: a container's label takes in contents whose own was dropped.
     chance, unknown = logits.softmax(1), F.pad(unknown, (1, 0))[..., None, None]
     excused = _EXCUSED * chance * (unknown & (target == 0))

@@ -24,6 +24,7 @@ from ocr_rt.export.teaching.prompts import parse_prompts
 from ocr_rt.export.teaching.schedule import schedule
 from ocr_rt.perception.binding import bind
 from ocr_rt.perception.gallery import Gallery
+from ocr_rt.perception.references import References
 from ocr_rt.plan.archive import read_plan
 from ocr_rt.storage.cache import cache_folder
 
@@ -40,6 +41,12 @@ def test_detect_finds_the_objects_in_a_new_layout_and_reports_an_absent_one(dete
     world.sleep_until(0.1)
     slots = pipeline.encode(world.camera.newest().rgb)
     assert slots.visible.tolist() == [False, True] and not slots.masks[0].any()
+
+
+def test_detect_finds_objects_that_the_background_mask_takes_in(detect_plan, world, monkeypatch):
+    monkeypatch.setattr(References, "foreground", lambda _, keys: np.zeros(keys.shape[:2], bool))
+    world.reset(EVALUATION, 0, 1)
+    assert worst_iou(ocr_rt.load(detect_plan).encode(world.camera.newest().rgb), true_labels(world)) > 0.85
 
 
 @pytest.mark.long

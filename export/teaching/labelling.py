@@ -22,7 +22,7 @@ from ocr_rt.terminal.output import progress, say
 
 from .schedule import Run
 
-_REVISION = 3  # of the labelling method; raising it retires what is cached
+_REVISION = 4  # of the labelling method; raising it retires what is cached
 _BESIDE, _UNCHANGED = 15, 20  # pixels across; grey levels
 _KEPT_PIXELS = 640 * 480  # twice the student's size each way
 

@@ -18,6 +18,9 @@ MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
 SAME_OBJECT = 0.7  # IoU
 _LIKE_ENOUGH = 0.5, 0.75  # shares of how like the object its own patches are
 _CLEARLY_NEARER = 0.03
+_FOREGROUND_LIKENESS = (
+    0.6  # to any object: the keys change with place, and can put one that has moved in the background
+)
 PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
 
 
@@ -49,6 +52,7 @@ class Detect:
     def search(self, likeness: np.ndarray) -> None:
         """Labels that frame."""
         foreground = self.references.foreground(self.appearance.cells("keys"))
+        foreground |= likeness.max(axis=2) >= _FOREGROUND_LIKENESS
         masks = np.zeros(self._masks.host.shape, bool)  # spare ones stay empty
         logits = self.propose(foreground, likeness)[: len(masks)]
         masks[: len(logits)] = logits > 0

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ocr_rt.perception.image import resize_input
+from ocr_rt.perception.slots import cover_of, masks_of
 
 from ..models.student import Student, leads_of
 from ..optimise import DEVICE
@@ -61,6 +62,5 @@ def _leads(student: Student, examples: Sequence[Example], size: tuple[int, int])
 
 def _covered(labels: np.ndarray, objects: int, size: tuple[int, int]) -> np.ndarray:
     """bool (objects, rows, columns): the cells on or beside each label."""
-    masks = ((labels == slot + 1).astype(np.float32) for slot in range(objects))
-    shrunk = (cv2.resize(mask, size, interpolation=cv2.INTER_AREA) for mask in masks)
-    return np.array([cv2.dilate(each, np.ones((_BESIDE, _BESIDE), np.uint8)) > 0 for each in shrunk])
+    beside = np.ones((_BESIDE, _BESIDE), np.uint8)
+    return np.array([cv2.dilate(cover_of(mask, size), beside) > 0 for mask in masks_of(labels, objects)])

@@ -1,12 +1,12 @@
 """What things look like to DINOv2."""
 
-import cv2
 import numpy as np
 
 from ocr_rt import _kernels
 from ocr_rt.engines.backend import Buffer
 from ocr_rt.engines.graphs import Files
 from ocr_rt.perception.image import Image
+from ocr_rt.perception.slots import cover_of
 
 
 class Appearance:
@@ -41,4 +41,4 @@ class Appearance:
     def cover(self, masks: np.ndarray) -> np.ndarray:
         """(N, rows, columns): the share of each patch that each of masks (N, h, w) covers."""
         size = self._dino.outputs["attention"].host.shape[::-1]
-        return np.stack([cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks])
+        return np.stack([cover_of(mask, size) for mask in masks])

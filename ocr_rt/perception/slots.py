@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ocr_rt import _kernels
@@ -49,6 +50,11 @@ class Slots:
     def masks(self) -> np.ndarray:
         """bool (k, H, W)"""
         return masks_of(self.labels, len(self.names))
+
+
+def cover_of(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """float32: the share of each cell that a mask covers, on a grid whose `size` is its columns and rows."""
+    return cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA)
 
 
 def masks_of(labels: np.ndarray, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from ocr_rt.perception.image import Window
 from ocr_rt.perception.sam import ABSENT
 from ocr_rt.perception.sam2 import MASK_SIZE, Sam2
+from ocr_rt.perception.slots import cover_of
 
 _MARGIN = 0.15  # of the frame, on each side of the objects
 
@@ -31,7 +32,7 @@ class Zoom:
         return self._step_in(self._whole, rgb, given)
 
     def _in_cells(self, mask: np.ndarray) -> np.ndarray:
-        return cv2.resize(mask.astype(np.float32), (self.size, self.size), interpolation=cv2.INTER_AREA) > 0
+        return cover_of(mask, (self.size, self.size)) > 0
 
     def _around(self, masks: list[np.ndarray]) -> Window:
         if not all(mask.any() for mask in masks):

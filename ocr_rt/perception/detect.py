@@ -18,9 +18,8 @@ MAX_OVERLAP, MAX_BACKGROUND = 0.2, 0.5  # shares of a mask's area
 SAME_OBJECT = 0.7  # IoU
 _LIKE_ENOUGH = 0.5, 0.75  # shares of how like the object its own patches are
 _CLEARLY_NEARER = 0.03
-_FOREGROUND_LIKENESS = (
-    0.6  # to any object: the keys change with place, and can put one that has moved in the background
-)
+# The keys change with place, and can put an object that has moved in the background.
+_FOREGROUND_LIKENESS = 0.6  # of a patch, to any object
 PROMPTS_PER_OBJECT, MIN_PROMPTS = 12, 48
 
 
